@@ -1,0 +1,164 @@
+//! Times, which are nanoseconds since the Unix epoch, and ranges of them.
+
+use chrono::{DateTime, SecondsFormat};
+
+pub type Time = i64;
+
+pub const MICROSECOND: i64 = 1_000;
+pub const MILLISECOND: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000_000_000;
+pub const MINUTE: i64 = 60 * SECOND;
+pub const HOUR: i64 = 60 * MINUTE;
+pub const DAY: i64 = 24 * HOUR;
+
+/// The years 2001 to 2099 in epoch seconds: where a number of unknown unit is taken to be a time.
+const PLAUSIBLE_SECONDS: std::ops::Range<i64> = 978_307_200..4_102_444_800;
+
+/// The unit, in nanoseconds, that puts an epoch number between 2001 and 2100. At most one does.
+#[inline]
+pub fn plausible_unit(number: i64) -> Option<i64> {
+    [1, SECOND, MILLISECOND, MICROSECOND].into_iter().find(|unit| {
+        let per_second = SECOND / unit;
+        (PLAUSIBLE_SECONDS.start * per_second..PLAUSIBLE_SECONDS.end * per_second).contains(&number)
+    })
+}
+
+/// An epoch number of unstated unit: nanoseconds, unless another unit puts it between 2001 and 2100.
+#[inline]
+pub fn from_epoch_number(number: i64) -> Time {
+    number * plausible_unit(number).unwrap_or(1)
+}
+
+/// RFC 3339 in UTC, with as many fractional digits, in threes, as the time needs.
+pub fn to_rfc3339(time: Time) -> String {
+    DateTime::from_timestamp_nanos(time).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+}
+
+/// The times from `oldest` to `newest`, both included, so that a range can hold every time there is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimeRange {
+    pub oldest: Time,
+    pub newest: Time,
+}
+
+impl TimeRange {
+    pub const ALL: TimeRange = TimeRange { oldest: Time::MIN, newest: Time::MAX };
+    pub const EMPTY: TimeRange = TimeRange { oldest: Time::MAX, newest: Time::MIN };
+
+    pub fn at(time: Time) -> TimeRange {
+        TimeRange { oldest: time, newest: time }
+    }
+
+    pub fn since(oldest: Time) -> TimeRange {
+        TimeRange { oldest, newest: Time::MAX }
+    }
+
+    pub fn after(time: Time) -> TimeRange {
+        time.checked_add(1).map_or(TimeRange::EMPTY, TimeRange::since)
+    }
+
+    pub fn before(time: Time) -> TimeRange {
+        time.checked_sub(1).map_or(TimeRange::EMPTY, |newest| TimeRange { oldest: Time::MIN, newest })
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.oldest > self.newest
+    }
+
+    #[inline]
+    pub fn contains(self, time: Time) -> bool {
+        self.oldest <= time && time <= self.newest
+    }
+
+    pub fn covers(self, other: TimeRange) -> bool {
+        self.oldest <= other.oldest && other.newest <= self.newest
+    }
+
+    pub fn overlaps(self, other: TimeRange) -> bool {
+        !self.intersect(other).is_empty()
+    }
+
+    pub fn intersect(self, other: TimeRange) -> TimeRange {
+        TimeRange { oldest: self.oldest.max(other.oldest), newest: self.newest.min(other.newest) }
+    }
+
+    /// The smallest range that holds both. [`TimeRange::EMPTY`] adds nothing.
+    #[inline]
+    pub fn hull(self, other: TimeRange) -> TimeRange {
+        TimeRange { oldest: self.oldest.min(other.oldest), newest: self.newest.max(other.newest) }
+    }
+}
+
+/// The direction in which a scan passes through time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    NewestFirst,
+    OldestFirst,
+}
+
+impl Order {
+    /// Maps times to numbers that ascend in this order. It is its own inverse.
+    #[inline]
+    pub fn rank(self, time: Time) -> i64 {
+        match self {
+            Order::NewestFirst => !time,
+            Order::OldestFirst => time,
+        }
+    }
+
+    /// The time at which a scan enters `range`.
+    pub fn start(self, range: TimeRange) -> Time {
+        match self {
+            Order::NewestFirst => range.newest,
+            Order::OldestFirst => range.oldest,
+        }
+    }
+
+    /// The time at which a scan leaves `range`.
+    pub fn end(self, range: TimeRange) -> Time {
+        self.reversed().start(range)
+    }
+
+    /// The times that a scan meets before `time`.
+    pub fn ahead_of(self, time: Time) -> TimeRange {
+        self.reversed().behind(time)
+    }
+
+    /// The times that a scan meets after `time`.
+    pub fn behind(self, time: Time) -> TimeRange {
+        match self {
+            Order::NewestFirst => TimeRange::before(time),
+            Order::OldestFirst => TimeRange::after(time),
+        }
+    }
+
+    fn reversed(self) -> Order {
+        match self {
+            Order::NewestFirst => Order::OldestFirst,
+            Order::OldestFirst => Order::NewestFirst,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_epoch_number_is_read_in_the_unit_that_makes_it_recent() {
+        for number in [1_741_944_413, 1_741_944_413_000, 1_741_944_413_000_000, 1_741_944_413_000_000_000] {
+            assert_eq!(to_rfc3339(from_epoch_number(number)), "2025-03-14T09:26:53Z");
+        }
+        for number in [0, -1, 978_307_199, 4_102_444_800, i64::MAX, i64::MIN] {
+            assert_eq!(from_epoch_number(number), number);
+        }
+    }
+
+    #[test]
+    fn nothing_lies_beyond_the_ends_of_time() {
+        assert!(Order::NewestFirst.behind(Time::MIN).is_empty());
+        assert!(Order::OldestFirst.behind(Time::MAX).is_empty());
+        assert_eq!(Order::NewestFirst.ahead_of(5), TimeRange::since(6));
+    }
+}
