@@ -7,4 +7,6 @@ pub mod ingest;
 
 pub mod table;
 
+pub mod store;
+
 pub mod base;

@@ -1,4 +1,7 @@
 //! What every layer shares: values, time, the disk and limits.
 
+pub mod clock;
+pub mod disk;
+pub mod limits;
 pub mod time;
 pub mod value;

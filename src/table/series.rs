@@ -48,7 +48,10 @@ impl<'a> Series<'a> {
 
     /// The tags, sorted by key.
     pub fn tags(self) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> {
-        self.terms().skip(1).filter_map(|term| term.split_once('=')).map(|(key, value)| (unescape(key), unescape(value)))
+        self.terms()
+            .skip(1)
+            .filter_map(|term| term.split_once('='))
+            .map(|(key, value)| (unescape(key), unescape(value)))
     }
 
     pub fn tag(self, key: &str) -> Option<Cow<'a, str>> {

@@ -1,0 +1,34 @@
+//! All file I/O, behind one narrow trait so that tests can cut the power.
+//!
+//! This is everything that is assumed of a disk. A file's bytes survive a power cut once the file has been synced, and
+//! a change to the set of names once [`Disk::sync_names`] has returned. Until then any part of either may be lost,
+//! except that a rename happens wholly or not at all.
+
+mod memory;
+mod os;
+
+use std::io;
+
+pub use memory::MemoryDisk;
+pub use os::OsDisk;
+
+/// One flat directory of files that are written once, front to back, and read by range.
+pub trait Disk: Send + Sync {
+    /// Creates an empty file, in place of any that has the name.
+    fn create(&self, name: &str) -> io::Result<Box<dyn Appender>>;
+    /// Reads exactly `len` bytes.
+    fn read(&self, name: &str, offset: u64, len: usize) -> io::Result<Vec<u8>>;
+    /// Syncs a file that an earlier process wrote.
+    fn sync(&self, name: &str) -> io::Result<()>;
+    fn size(&self, name: &str) -> io::Result<u64>;
+    fn list(&self) -> io::Result<Vec<String>>;
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn remove(&self, name: &str) -> io::Result<()>;
+    fn sync_names(&self) -> io::Result<()>;
+}
+
+pub trait Appender: Send {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
+    /// After a failure the unsynced bytes may be gone for good, whatever a second call says: never retry.
+    fn sync(&mut self) -> io::Result<()>;
+}

@@ -1,0 +1,81 @@
+//! The real disk.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::path::{Path, PathBuf};
+
+use super::{Appender, Disk};
+
+/// A data directory, locked against other processes for as long as this lives.
+pub struct OsDisk {
+    path: PathBuf,
+    directory: File,
+}
+
+impl OsDisk {
+    /// Opens the directory, creating it for its owner alone if it is missing.
+    pub fn open(path: &Path) -> io::Result<OsDisk> {
+        let missing = path.ancestors().take_while(|ancestor| !ancestor.as_os_str().is_empty() && !ancestor.exists());
+        let missing = missing.count();
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let path = path.canonicalize()?;
+        // A new directory is as easily lost to a power cut as a new file.
+        for parent in path.ancestors().skip(1).take(missing) {
+            File::open(parent)?.sync_all()?;
+        }
+        let directory = File::open(&path)?;
+        match directory.try_lock() {
+            Ok(()) => Ok(OsDisk { path, directory }),
+            Err(TryLockError::WouldBlock) => Err(io::Error::other("another Saltern is using it")),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+impl Disk for OsDisk {
+    fn create(&self, name: &str) -> io::Result<Box<dyn Appender>> {
+        Ok(Box::new(File::create(self.path.join(name))?))
+    }
+
+    /// Opens the file anew each time: it costs little beside a cache miss, and leaves the descriptors to the sockets.
+    fn read(&self, name: &str, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        File::open(self.path.join(name))?.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    fn sync(&self, name: &str) -> io::Result<()> {
+        File::open(self.path.join(name))?.sync_data()
+    }
+
+    fn size(&self, name: &str) -> io::Result<u64> {
+        Ok(fs::metadata(self.path.join(name))?.len())
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.path.join(name))
+    }
+
+    fn sync_names(&self) -> io::Result<()> {
+        self.directory.sync_all()
+    }
+}
+
+impl Appender for File {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.write_all(bytes)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_data()
+    }
+}

@@ -1,0 +1,49 @@
+//! The bounds on input, and the shares of the memory budget.
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
+
+/// The longest line of line protocol. InfluxDB's longest string is half of this.
+pub const LINE_BYTES: usize = 2 * MIB;
+/// The longest series: measurement and tags together.
+pub const SERIES_BYTES: usize = 64 * KIB;
+pub const FIELD_NAME_BYTES: usize = 4 * KIB;
+pub const TABLE_NAME_BYTES: usize = 255;
+pub const TABLES: usize = 1_000;
+
+/// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
+///
+/// The shares add up to less than the whole: the rest is for sockets, running queries, flushes and compactions. Where
+/// more memory would buy nothing, a share has a cap of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub total: usize,
+}
+
+impl Budget {
+    pub const SMALLEST: usize = 32 * MIB;
+
+    /// All active memstores together. As much again may be frozen and on its way to disk.
+    pub fn memstores(self) -> usize {
+        (self.total / 8).min(48 * MIB)
+    }
+
+    /// Batches that wait for the WAL.
+    pub fn write_queue(self) -> usize {
+        (self.total / 32).min(8 * MIB)
+    }
+
+    pub fn block_cache(self) -> usize {
+        (self.total / 8).min(512 * MIB)
+    }
+
+    /// The latest-value caches of all tables together.
+    pub fn latest_cache(self) -> usize {
+        self.total / 16
+    }
+
+    /// The series catalogs of all tables together.
+    pub fn catalogs(self) -> usize {
+        self.total / 8 * 3
+    }
+}

@@ -1,0 +1,142 @@
+//! A block: the rows of one long piece or of many short ones, as a chunk per column.
+//!
+//! A piece that has a block to itself is decoded afresh on each read, and only as far as the read reaches. In a shared
+//! block a column spans the pieces, so it is decoded once, whole, and kept.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::page::Piece;
+use crate::base::time::{Time, TimeRange};
+use crate::store::codec::bytes::{Input, Put};
+use crate::store::codec::{chunk, integers};
+use crate::store::error::{Decoded, Malformed};
+use crate::store::frame::{Cell, Column, Columns, Frame, rows_in};
+
+pub const MAX_ROWS: usize = 1 << 16;
+
+/// Encodes `rows` of a frame.
+pub fn encode(frame: &Frame, rows: Range<u32>, one_run: bool, out: &mut Vec<u8>) {
+    let mut columns: Vec<&Column> =
+        frame.columns().filter(|column| !column.cells_in(rows.clone()).is_empty()).collect();
+    columns.sort_unstable_by_key(|column| &column.name);
+    out.put_varint(rows.len() as u64);
+    out.put_varint(frame.weight(rows.clone()) as u64);
+    let mut part = Vec::with_capacity(rows.len() * 2);
+    integers::encode(&frame.times[rows.start as usize..rows.end as usize], &mut part);
+    out.put_string(&part);
+    for column in columns {
+        part.clear();
+        chunk::encode(column, rows.clone(), one_run, &mut part);
+        out.put_string(&column.name);
+        out.put_string(&part);
+    }
+}
+
+pub struct Block {
+    bytes: Vec<u8>,
+    rows: usize,
+    times: Range<usize>,
+    /// Where each column's name and chunk are, sorted by name.
+    chunks: Vec<(Range<usize>, Range<usize>)>,
+    shared: Option<Shared>,
+}
+
+struct Shared {
+    times: Vec<Time>,
+    columns: Vec<OnceLock<Column>>,
+    weight: usize,
+}
+
+impl Block {
+    /// Takes any one of the block's pieces, to tell whether there are others.
+    pub fn decode(bytes: Vec<u8>, piece: &Piece) -> Decoded<Block> {
+        let mut input = Input(&bytes);
+        let (rows, weight) = (input.count(MAX_ROWS)?, input.count(u32::MAX as usize)?);
+        let next = |input: &mut Input| {
+            let len = input.string()?.len();
+            Ok(bytes.len() - input.0.len() - len..bytes.len() - input.0.len())
+        };
+        let (times, mut chunks) = (next(&mut input)?, Vec::new());
+        while !input.is_empty() {
+            chunks.push((next(&mut input)?, next(&mut input)?));
+        }
+        let shared = if piece.rows as usize == rows {
+            None
+        } else {
+            let times = integers::decode(&mut Input(&bytes[times.clone()]), rows)?;
+            Some(Shared { times, columns: vec![OnceLock::new(); chunks.len()], weight })
+        };
+        Ok(Block { bytes, rows, times, chunks, shared })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    /// The most memory that it will come to use.
+    pub fn memory(&self) -> usize {
+        let decoded = |shared: &Shared| {
+            size_of_val(&shared.times[..]) + size_of_val(&shared.columns[..]) + shared.weight * size_of::<Cell>()
+        };
+        self.bytes.len() + size_of_val(&self.chunks[..]) + self.shared.as_ref().map_or(0, decoded)
+    }
+
+    /// Appends to `frame` the part of a piece that is in `range`.
+    pub fn read(&self, piece: &Piece, range: TimeRange, columns: &Columns, frame: &mut Frame) -> Decoded<()> {
+        let first_row = frame.rows();
+        let rows = self.read_times(piece, range, &mut frame.times)?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        for (index, (name, chunk)) in self.chunks.iter().enumerate() {
+            let (name, chunk) = (&self.bytes[name.clone()], &self.bytes[chunk.clone()]);
+            if !columns.contains(name) {
+                continue;
+            }
+            let Some(shared) = &self.shared else {
+                chunk::decode(chunk, self.rows, rows.clone(), first_row, frame.column_mut(name))?;
+                continue;
+            };
+            let column = match shared.columns[index].get() {
+                Some(column) => column,
+                None => {
+                    let mut column = Column::default();
+                    chunk::decode(chunk, self.rows, 0..self.rows as u32, 0, &mut column)?;
+                    shared.columns[index].get_or_init(|| column)
+                }
+            };
+            if !column.cells_in(rows.clone()).is_empty() {
+                frame.column_mut(name).append(column, rows.clone(), first_row);
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the piece's times that are in `range`, and returns their rows in the block.
+    fn read_times(&self, piece: &Piece, range: TimeRange, out: &mut Vec<Time>) -> Decoded<Range<u32>> {
+        if let Some(shared) = &self.shared {
+            let times = shared.times.get(piece.first_row as usize..).and_then(|it| it.get(..piece.rows as usize));
+            let times = times.ok_or(Malformed)?;
+            let rows = rows_in(times, range);
+            out.extend_from_slice(&times[rows.start as usize..rows.end as usize]);
+            return Ok(rows.start + piece.first_row..rows.end + piece.first_row);
+        }
+        // Try first with as many rows as the range would need if they were evenly spaced.
+        let span = |oldest: Time| piece.times.newest.abs_diff(oldest) as f64;
+        let likely = (self.rows as f64 * span(range.oldest) / span(piece.times.oldest).max(1.0) * 1.1 + 4.0) as usize;
+        let start = out.len();
+        for wanted in [likely, self.rows] {
+            out.truncate(start);
+            let input = &mut Input(&self.bytes[self.times.clone()]);
+            integers::decode_prefix(input, self.rows, wanted, |times| out.extend_from_slice(times))?;
+            if wanted >= self.rows || out.last().is_some_and(|&time| time <= range.oldest) {
+                break;
+            }
+        }
+        let rows = rows_in(&out[start..], range);
+        out.truncate(start + rows.end as usize);
+        out.drain(start..start + rows.start as usize);
+        Ok(rows)
+    }
+}

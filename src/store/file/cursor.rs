@@ -1,0 +1,200 @@
+//! Finds a key's pieces and tombstones in a store file, and reads them.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::block::Block;
+use super::cache::Part;
+use super::page::{Entry, Page, Piece, Place};
+use super::{Extent, StoreFile, bloom};
+use crate::base::time::{Order, TimeRange};
+use crate::store::batch::Tombstone;
+use crate::store::error::{AtOffset, Result};
+use crate::store::frame::{Columns, Frame};
+
+/// The index of a page, and of an entry in it.
+type Position = (usize, usize);
+
+/// It holds on to its last page and shared block, so that reading keys in order decodes each once.
+pub struct Cursor<'a> {
+    pub file: &'a StoreFile,
+    /// Compactions read everything once, and so leave the cache to queries.
+    use_cache: bool,
+    page: Option<(usize, Arc<Page>)>,
+    shared_block: Option<(Extent, Arc<Block>)>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn cached(file: &'a StoreFile) -> Cursor<'a> {
+        Cursor { file, use_cache: true, page: None, shared_block: None }
+    }
+
+    pub fn uncached(file: &'a StoreFile) -> Cursor<'a> {
+        Cursor { use_cache: false, ..Cursor::cached(file) }
+    }
+
+    /// Sets `key` to the first key at or after it, or only after it, and says whether there is one.
+    pub fn advance(&mut self, key: &mut Vec<u8>, inclusive: bool) -> Result<bool> {
+        let position = self.seek(|place| if inclusive { place.0 < &key[..] } else { place.0 <= &key[..] })?;
+        let Some(entry) = self.entry(position)? else { return Ok(false) };
+        entry.key.clone_into(key);
+        Ok(true)
+    }
+
+    /// Calls `visit` with each of the key's tombstones that overlaps `range`.
+    pub fn tombstones(&mut self, key: &[u8], range: TimeRange, mut visit: impl FnMut(Tombstone)) -> Result<()> {
+        if !self.file.root.tombstone_times.overlaps(range) {
+            return Ok(());
+        }
+        let Some(mut position) = self.seek_key(key, |place| place.0 < key)? else { return Ok(()) };
+        while let Some(entry) = self.entry(position)?.filter(|entry| entry.key == key && entry.is_tombstone()) {
+            if entry.piece.times.overlaps(range) {
+                visit(Tombstone { column: entry.columns.map(|(column, _)| column.to_vec()), range: entry.piece.times });
+            }
+            position = self.after(position)?;
+        }
+        Ok(())
+    }
+
+    /// Calls `visit`, in `order`, with each of the key's pieces that overlaps `range` and may hold one of `columns`.
+    pub fn pieces(
+        &mut self,
+        key: &[u8],
+        columns: &Columns,
+        range: TimeRange,
+        order: Order,
+        mut visit: impl FnMut(&mut Self, Piece) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        if !self.file.root.cell_times.overlaps(range) {
+            return Ok(());
+        }
+        let belongs = |entry: &Entry| entry.key == key && !entry.is_tombstone() && entry.piece.times.overlaps(range);
+        let mut next = match order {
+            Order::NewestFirst => self.seek_key(key, |place| place < (key, Some(!range.newest)))?,
+            Order::OldestFirst => {
+                let Some(mut end) = self.seek_key(key, |place| place <= (key, Some(!range.oldest)))? else {
+                    return Ok(());
+                };
+                while self.entry(end)?.is_some_and(|entry| belongs(&entry)) {
+                    end = self.after(end)?;
+                }
+                self.before(end)?
+            }
+        };
+        while let Some(position) = next {
+            let Some(entry) = self.entry(position)?.filter(belongs) else { break };
+            let (piece, wanted) =
+                (entry.piece, entry.columns.is_none_or(|(first, last)| columns.any_between(first, last)));
+            if wanted && visit(self, piece)?.is_break() {
+                break;
+            }
+            next = match order {
+                Order::NewestFirst => Some(self.after(position)?),
+                Order::OldestFirst => self.before(position)?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Appends to `frame` the part of a piece that is in `range`.
+    pub fn read(&mut self, piece: &Piece, range: TimeRange, columns: &Columns, frame: &mut Frame) -> Result<()> {
+        let (file, extent) = (self.file, piece.block);
+        if let Some((_, block)) = self.shared_block.as_ref().filter(|held| held.0 == extent) {
+            return block.read(piece, range, columns, frame).at(&file.name, extent.offset);
+        }
+        let block = match self.look_up(extent) {
+            Some(Part::Block(block)) => block,
+            _ => self.remember(extent, Arc::new(file.read(extent, |bytes| Block::decode(bytes, piece))?), Part::Block),
+        };
+        block.read(piece, range, columns, frame).at(&file.name, extent.offset)?;
+        if block.is_shared() {
+            self.shared_block = Some((extent, block));
+        }
+        Ok(())
+    }
+
+    /// Like [`Cursor::seek`], for a place at `key`. Gives `None` if the file turns out not to have the key.
+    fn seek_key(&mut self, key: &[u8], before: impl Fn(Place) -> bool) -> Result<Option<Position>> {
+        let pages = &self.file.root.pages;
+        let index = self.page_index(&before);
+        // The key may end on the page before, and then that page's filter is the one that has it.
+        let ends_before = index.checked_sub(1).is_some_and(|previous| *pages[previous].last_key == *key);
+        let Some(link) = pages.get(index) else { return Ok(ends_before.then_some((index, 0))) };
+        if self.use_cache && !ends_before && !self.holds(index) {
+            match self.look_up(link.extent) {
+                Some(Part::Page(page)) => self.page = Some((index, page)),
+                _ if !bloom::may_contain(&self.filter(link.filter)?, key) => {
+                    self.file.context.cache.count_bloom_skip();
+                    return Ok(None);
+                }
+                _ => {}
+            }
+        }
+        Ok(Some((index, self.page(index)?.map_or(0, |page| page.partition_point(before)))))
+    }
+
+    /// The position of the first entry that is not `before`, which may be the end of the file.
+    fn seek(&mut self, before: impl Fn(Place) -> bool) -> Result<Position> {
+        let index = self.page_index(&before);
+        Ok((index, self.page(index)?.map_or(0, |page| page.partition_point(before))))
+    }
+
+    fn page_index(&self, before: &impl Fn(Place) -> bool) -> usize {
+        let pages = &self.file.root.pages;
+        let is_it = |&index: &usize| {
+            !before(pages[index].last_place()) && (index == 0 || before(pages[index - 1].last_place()))
+        };
+        let held = self.page.as_ref().map(|held| held.0).filter(is_it);
+        held.unwrap_or_else(|| pages.partition_point(|page| before(page.last_place())))
+    }
+
+    fn entry(&mut self, (page, index): Position) -> Result<Option<Entry<'_>>> {
+        Ok(self.page(page)?.and_then(|page| page.get(index)))
+    }
+
+    fn after(&mut self, (page, index): Position) -> Result<Position> {
+        Ok(if index + 1 < self.page(page)?.map_or(0, Page::len) { (page, index + 1) } else { (page + 1, 0) })
+    }
+
+    fn before(&mut self, position: Position) -> Result<Option<Position>> {
+        Ok(match position {
+            (0, 0) => None,
+            (page, 0) => self.page(page - 1)?.map(|previous| (page - 1, previous.len().saturating_sub(1))),
+            (page, index) => Some((page, index - 1)),
+        })
+    }
+
+    fn holds(&self, index: usize) -> bool {
+        self.page.as_ref().is_some_and(|held| held.0 == index)
+    }
+
+    fn page(&mut self, index: usize) -> Result<Option<&Page>> {
+        if !self.holds(index) {
+            let Some(extent) = self.file.root.pages.get(index).map(|link| link.extent) else { return Ok(None) };
+            let page = match self.look_up(extent) {
+                Some(Part::Page(page)) => page,
+                _ => self.remember(extent, Arc::new(self.file.read(extent, |bytes| Page::decode(&bytes))?), Part::Page),
+            };
+            self.page = Some((index, page));
+        }
+        Ok(self.page.as_ref().map(|held| &*held.1))
+    }
+
+    fn filter(&self, extent: Extent) -> Result<Arc<[u8]>> {
+        Ok(match self.look_up(extent) {
+            Some(Part::Filter(filter)) => filter,
+            _ => self.remember(extent, self.file.read(extent, |bytes| Ok(bytes.into()))?, Part::Filter),
+        })
+    }
+
+    fn look_up(&self, extent: Extent) -> Option<Part> {
+        self.use_cache.then(|| self.file.context.cache.get((self.file.number, extent.offset))).flatten()
+    }
+
+    fn remember<T: Clone>(&self, extent: Extent, value: T, part: fn(T) -> Part) -> T {
+        if self.use_cache {
+            self.file.context.cache.insert((self.file.number, extent.offset), part(value.clone()));
+        }
+        value
+    }
+}

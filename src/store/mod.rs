@@ -1,0 +1,189 @@
+//! The LSM core: `key -> run of (time, cells), newest first`, in tables of regions behind one WAL.
+//!
+//! It knows no protocol. Every operation on [`Store`] is an ordinary blocking call, which a test can make one at a
+//! time; [`Workers`] is the threads that make them in a daemon.
+//!
+//! Locks are taken in this order: `compacting`, `flushing`, `journal`, `node`, and then those of tables and regions.
+
+mod batch;
+mod codec;
+mod compaction;
+mod context;
+mod dictionary;
+mod error;
+mod file;
+mod file_name;
+mod flush;
+mod frame;
+mod journal;
+mod log;
+mod manifest;
+mod memstore;
+mod merge;
+mod read;
+mod recovery;
+mod region;
+mod schema;
+mod split;
+mod table;
+mod workers;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::{Mutex, RwLock};
+
+pub use batch::{Batch, Change, Key, Label, RowWriter, Tombstone, for_each_entry};
+pub use compaction::Pace;
+pub use context::Options;
+pub use dictionary::{Dictionary, Field, FieldId, KeyId};
+pub use error::{Error, Result};
+pub use file::{BlockSizes, CacheCounts};
+pub use frame::{Cell, Column, Columns, Frame};
+pub use merge::Scan;
+pub use read::TimedValue;
+pub use schema::{Family, Schema, TableKind};
+pub use table::{Observer, RegionStatus, Table};
+pub use workers::{SyncPolicy, Workers, Write};
+
+use crate::base::clock::Timekeeper;
+use crate::base::time::SECOND;
+use context::Context;
+use error::InFile;
+use file_name::FileName;
+use journal::Journal;
+use manifest::{KeyRange, NodeManifest, TableEntry};
+use region::{Layers, Progress, Region};
+
+/// After the disk has failed, writes are refused for this long before one may try it again.
+const RETRY_AFTER: i64 = SECOND;
+
+pub struct Store {
+    context: Arc<Context>,
+    tables: RwLock<BTreeMap<String, Arc<Table>>>,
+    journal: Mutex<Journal>,
+    node: Mutex<Node>,
+    flushing: Mutex<()>,
+    compacting: Mutex<()>,
+    /// Why writes are refused, and since when by the clock's `elapsed`.
+    failure: Mutex<Option<(Error, i64)>>,
+}
+
+/// The state of the node manifest. Whoever holds it may change the list of tables, or a table's schema or regions.
+struct Node {
+    flushed_sequence: u64,
+    /// The last write failed, so the manifest on disk may name things that the store has not adopted.
+    in_doubt: bool,
+}
+
+impl Store {
+    pub fn time(&self) -> &Timekeeper {
+        &self.context.time
+    }
+
+    pub fn table(&self, name: &str) -> Option<Arc<Table>> {
+        self.tables.read().get(name).cloned()
+    }
+
+    pub fn tables(&self) -> Vec<Arc<Table>> {
+        self.tables.read().values().cloned().collect()
+    }
+
+    pub fn cache_counts(&self) -> CacheCounts {
+        self.context.cache.counts()
+    }
+
+    /// The size of everything in the data directory.
+    pub fn disk_bytes(&self) -> Result<u64> {
+        let names = self.context.disk.list().in_file("the data directory")?;
+        Ok(names.iter().filter_map(|name| self.context.disk.size(name).ok()).sum())
+    }
+
+    /// Why writes are being refused, if they are.
+    pub fn failure(&self) -> Option<Error> {
+        self.failure.lock().as_ref().map(|(error, _)| error.clone())
+    }
+
+    /// Returns the table of this name, first creating it, cut into regions at `splits`, if there is none.
+    pub fn create_table(&self, name: &str, schema: Schema, splits: &[Vec<u8>]) -> Result<Arc<Table>> {
+        let mut node = self.node.lock();
+        if let Some(table) = self.table(name) {
+            return Ok(table);
+        }
+        let starts = [Vec::new()].into_iter().chain(splits.iter().cloned());
+        let ends = splits.iter().cloned().map(Some).chain([None]);
+        let create_region = |(start, end)| {
+            let layers = Layers { files: vec![Vec::new(); schema.families.len()], ..Layers::default() };
+            Region::create(&self.context, KeyRange { start, end }, Progress::default(), layers)
+        };
+        let regions = starts.zip(ends).map(create_region).collect::<Result<_>>()?;
+        let entry = TableEntry { id: self.context.next_number(), name: name.to_owned(), schema, regions: Vec::new() };
+        let table = Arc::new(Table::new(&self.context, entry, regions, Dictionary::default()));
+        self.write_node_manifest(&mut node, Some(table.manifest_entry()))?;
+        self.tables.write().insert(name.to_owned(), table.clone());
+        Ok(table)
+    }
+
+    /// Changes the settings of a table. Its kind and the list of its families stay as they are.
+    pub fn alter_table(&self, table: &Table, schema: Schema) -> Result<()> {
+        let mut node = self.node.lock();
+        if *table.schema() != schema {
+            self.write_node_manifest(&mut node, Some(TableEntry { schema: schema.clone(), ..table.manifest_entry() }))?;
+            *table.schema.write() = Arc::new(schema);
+        }
+        Ok(())
+    }
+
+    /// Writes the manifest of the store as it is, but for one table that is about to be added or changed.
+    fn write_node_manifest(&self, node: &mut Node, changed: Option<TableEntry>) -> Result<()> {
+        let mut tables: Vec<TableEntry> = self.tables().iter().map(|table| table.manifest_entry()).collect();
+        tables.retain(|table| changed.as_ref().is_none_or(|changed| changed.id != table.id));
+        tables.extend(changed);
+        let (next_number, time) = (self.context.next_number.load(Relaxed), self.context.time.mark());
+        let manifest = NodeManifest { next_number, flushed_sequence: node.flushed_sequence, time, tables };
+        let written = manifest::write(&self.context, FileName::NodeManifest, &manifest);
+        node.in_doubt = written.is_err();
+        written
+    }
+
+    /// Logs batches and makes them readable. With `sync`, they and all before them are durable when it returns.
+    ///
+    /// It waits while the memstores are full. If it fails, the batches are not readable, though like any write that
+    /// was never acknowledged they may be after a crash.
+    pub fn commit(&self, batches: &[(&Arc<Table>, &Batch)], sync: bool) -> Result<()> {
+        if let Some((error, since)) = &*self.failure.lock()
+            && self.context.time.clock().elapsed() - since < RETRY_AFTER
+        {
+            return Err(error.clone());
+        }
+        let committed = self.make_room().and_then(|mut journal| journal.commit(&self.context, batches, sync));
+        *self.failure.lock() = committed.clone().err().map(|error| (error, self.context.time.clock().elapsed()));
+        committed
+    }
+
+    /// Returns the journal once it can take another record, doing whatever work that takes.
+    fn make_room(&self) -> Result<parking_lot::MutexGuard<'_, Journal>> {
+        loop {
+            let mut journal = self.journal.lock();
+            if journal.memstore_bytes >= self.context.options.memstore_bytes {
+                journal.freeze(&self.tables());
+            }
+            if journal.memstore_bytes < self.context.options.memstore_bytes && journal.failed_at.is_none() {
+                return Ok(journal);
+            }
+            journal.freeze(&self.tables());
+            drop(journal);
+            self.flush_frozen()?;
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.journal.lock().is_synced()
+    }
+
+    /// Makes a running compaction give up, and any later one too.
+    pub fn stop_compacting(&self) {
+        self.context.closing.store(true, Relaxed);
+    }
+}

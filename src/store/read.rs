@@ -1,0 +1,236 @@
+//! The ways to read a table: a run page by page, each column's newest cell, and a whole row of a plain table.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use parking_lot::RwLockReadGuard;
+
+use super::batch::{Key, Tombstone};
+use super::error::{AtOffset, Result};
+use super::file::Cursor;
+use super::frame::{Columns, Frame};
+use super::memstore::{Memstore, Run};
+use super::merge::{Masks, Merger, Runs, Scan, VersionLimit};
+use super::region::Layers;
+use super::table::{Table, region_index};
+use crate::base::time::{Order, Time, TimeRange};
+use crate::base::value::{Kind, Value};
+
+/// A cell that owns its value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TimedValue {
+    pub time: Time,
+    pub kind: Kind,
+    pub word: u64,
+    pub string: Box<[u8]>,
+}
+
+impl TimedValue {
+    pub fn value(&self) -> Value<'_> {
+        Value::from_parts(self.kind, self.word, &self.string)
+    }
+}
+
+/// One key's view of its region.
+struct Lookup<'a> {
+    key: Key<'a>,
+    bytes: &'a [u8],
+    family: usize,
+    layers: Arc<Layers>,
+}
+
+struct Locked<'a> {
+    key: Key<'a>,
+    memstores: [Option<RwLockReadGuard<'a, Memstore>>; 2],
+}
+
+impl Runs for Locked<'_> {
+    fn runs(&self) -> [Option<&Run>; 2] {
+        self.memstores.each_ref().map(|memstore| memstore.as_ref()?.run(self.key))
+    }
+}
+
+impl Lookup<'_> {
+    fn lock(&self) -> Locked<'_> {
+        let Layers { active, frozen, .. } = &*self.layers;
+        Locked { key: self.key, memstores: [Some(active.read()), frozen.as_ref().map(|frozen| frozen.read())] }
+    }
+
+    /// The files that matter to `range`, newest first.
+    fn files(&self, range: TimeRange) -> Vec<Cursor<'_>> {
+        let files = self.layers.files.get(self.family).into_iter().flatten().rev();
+        files.filter(|file| file.root.times().overlaps(range)).map(|file| Cursor::cached(file)).collect()
+    }
+}
+
+impl Table {
+    /// The times of a family's cells that have not expired.
+    pub fn live_times(&self, family: usize) -> TimeRange {
+        self.schema.read().live_times(family, || self.context.time.clock().wall())
+    }
+
+    fn look_up<'a>(&'a self, key: Key<'a>) -> Result<Lookup<'a>> {
+        let (bytes, family) = self.resolve(key).at("the dictionary", 0)?;
+        let regions = self.regions.read();
+        Ok(Lookup { key, bytes, family, layers: regions[region_index(&regions, bytes)].layers() })
+    }
+
+    /// Reads the next page of a run that keeps all its versions, or leaves `frame` empty if the scan is over.
+    pub fn next_page(&self, key: Key, scan: &mut Scan, frame: &mut Frame) -> Result<()> {
+        self.next_page_in(&self.look_up(key)?, scan, frame)
+    }
+
+    fn next_page_in(&self, lookup: &Lookup, scan: &mut Scan, frame: &mut Frame) -> Result<()> {
+        scan.remaining = scan.remaining.intersect(self.live_times(lookup.family));
+        let (mut merger, mut files) = (Merger::default(), lookup.files(scan.remaining));
+        let mut files: Vec<&mut Cursor> = files.iter_mut().collect();
+        frame.clear();
+        while frame.is_empty() && !scan.remaining.is_empty() {
+            merger.page(lookup.bytes, || lookup.lock(), &mut files, &self.dictionary, scan, frame)?;
+        }
+        Ok(())
+    }
+
+    /// Each column's newest cell in `range`, at the cost of about one block in each file, however long the run is.
+    ///
+    /// `possible` gives how many columns the run can have at most. Once all are found, older files are not read.
+    pub fn newest_cells(
+        &self,
+        key: Key,
+        columns: &Columns,
+        range: TimeRange,
+        possible: &dyn Fn() -> usize,
+    ) -> Result<BTreeMap<Vec<u8>, TimedValue>> {
+        let lookup = self.look_up(key)?;
+        let range = range.intersect(self.live_times(lookup.family));
+        let mut newest = Newest { cells: BTreeMap::new(), possible };
+        let (mut merger, mut frame, mut masks) = (Merger::default(), Frame::default(), Masks::default());
+
+        let mut scan = Scan { columns, remaining: range, order: Order::NewestFirst, weight: 1 };
+        while !scan.remaining.is_empty() && newest.could_gain_from(scan.remaining) {
+            merger.page(lookup.bytes, || lookup.lock(), &mut [], &self.dictionary, &mut scan, &mut frame)?;
+            newest.take_from(&frame);
+            scan.weight = (scan.weight * 64).min(self.context.options.merge_weight);
+        }
+        for (rank, run) in lookup.lock().runs().into_iter().enumerate() {
+            run.into_iter().for_each(|run| masks.add_run(rank, run, range));
+        }
+
+        for (index, file) in lookup.files(range).iter_mut().enumerate() {
+            if newest.could_gain_from(file.file.root.cell_times) {
+                let mut previous_is_seen = false;
+                file.pieces(lookup.bytes, columns, range, Order::NewestFirst, |file, piece| {
+                    if !newest.could_gain_from(piece.times) {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    if !(piece.nothing_new && previous_is_seen) {
+                        frame.clear();
+                        masks.read_piece(index, file, &piece, range, columns, &mut frame)?;
+                        newest.take_from(&frame);
+                        previous_is_seen = range.covers(piece.times) && !masks.touch_file(index, piece.times);
+                    }
+                    Ok(ControlFlow::Continue(()))
+                })?;
+            }
+            masks.add_file(index, file, lookup.bytes, range)?;
+        }
+        Ok(newest.cells)
+    }
+
+    /// A row of a plain table at one instant: for each family, the versions that it keeps of `columns`.
+    pub fn row(&self, key: &[u8], columns: &Columns) -> Result<Vec<Frame>> {
+        let schema = self.schema();
+        let keys = (0..schema.families.len()).map(|family| Key::Literal { family, key });
+        let mut layers = (*self.look_up(Key::Literal { family: 0, key })?.layers).clone();
+        // Only the active memstore can change, so a copy of the row's runs there makes a snapshot.
+        let mut copy = Memstore::default();
+        let active = layers.active.read();
+        for (key, run) in keys.clone().filter_map(|key| Some((key, active.run(key)?))) {
+            copy.insert(key, run.clone());
+        }
+        drop(active);
+        layers.active = Arc::new(copy.into());
+
+        let layers = Arc::new(layers);
+        let read_family = |(family, run_key)| {
+            let lookup = Lookup { key: run_key, bytes: key, family, layers: layers.clone() };
+            let weight = self.context.options.merge_weight;
+            let mut scan = Scan { columns, remaining: TimeRange::ALL, order: Order::NewestFirst, weight };
+            let mut limit = VersionLimit::new(schema.families[family].versions);
+            let (mut row, mut page) = (Frame::default(), Frame::default());
+            while !scan.remaining.is_empty() && !limit.is_reached(columns) {
+                self.next_page_in(&lookup, &mut scan, &mut page)?;
+                limit.apply(&mut page, &scan);
+                row.append(&page, 0..page.rows());
+            }
+            Ok(row)
+        };
+        keys.enumerate().map(read_family).collect()
+    }
+
+    /// The first key of a plain table from `start` on. Its row may turn out to be deleted or expired.
+    pub fn first_key_from(&self, start: &[u8]) -> Result<Option<Vec<u8>>> {
+        let regions = self.regions();
+        for region in &regions[region_index(&regions, start)..] {
+            let (layers, start) = (region.layers(), start.max(&region.keys.start));
+            let memstores = layers.frozen.iter().chain([&layers.active]);
+            let mut keys: Vec<_> = memstores.filter_map(|it| it.read().first_key_from(start).map(Vec::from)).collect();
+            for file in layers.files.iter().flatten() {
+                let mut key = start.to_vec();
+                if Cursor::cached(file).advance(&mut key, true)? {
+                    keys.push(key);
+                }
+            }
+            if let Some(key) = keys.into_iter().min().filter(|key| region.keys.contains(key)) {
+                return Ok(Some(key));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The tombstones that carry out a delete in a plain table. Nothing else may change the row until they are written.
+    ///
+    /// Versions beyond a family's limit stay on disk until they are compacted, and deleting a newer one must not bring
+    /// them back. So each column that is at its limit also has everything below its oldest version masked.
+    pub fn tombstones(&self, key: &[u8], family: usize, delete: Tombstone) -> Result<Vec<Tombstone>> {
+        let mut tombstones = Vec::new();
+        if let Some(versions) = self.schema().families[family].versions.filter(|_| delete.range.oldest > Time::MIN) {
+            let columns = delete.column.as_ref().map_or(Columns::ALL, |column| Columns::named([column]));
+            let row = self.row(key, &columns)?.swap_remove(family);
+            for column in row.columns() {
+                if let Some(oldest) = column.cells.last().filter(|_| column.cells.len() == versions as usize) {
+                    let range = TimeRange::before(row.times[oldest.row as usize]);
+                    tombstones.push(Tombstone { column: Some(column.name.clone()), range });
+                }
+            }
+        }
+        tombstones.push(delete);
+        tombstones.retain(|tombstone| !tombstone.range.is_empty());
+        Ok(tombstones)
+    }
+}
+
+/// The newest cells found so far, among sources that are read newest first.
+struct Newest<'a> {
+    cells: BTreeMap<Vec<u8>, TimedValue>,
+    possible: &'a dyn Fn() -> usize,
+}
+
+impl Newest<'_> {
+    fn could_gain_from(&self, times: TimeRange) -> bool {
+        self.cells.len() < (self.possible)() || self.cells.values().any(|cell| cell.time < times.newest)
+    }
+
+    fn take_from(&mut self, frame: &Frame) {
+        for column in frame.columns() {
+            let cell = &column.cells[0];
+            let time = frame.times[cell.row as usize];
+            if self.cells.get(&column.name).is_none_or(|found| found.time < time) {
+                let (word, string) = column.value(cell).to_parts();
+                self.cells
+                    .insert(column.name.clone(), TimedValue { time, kind: cell.kind, word, string: string.into() });
+            }
+        }
+    }
+}

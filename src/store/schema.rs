@@ -1,0 +1,41 @@
+//! What a table is: its kind, its column families and their settings.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::time::{MILLISECOND, Time, TimeRange};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub kind: TableKind,
+    /// Batches and manifests name a family by its place here.
+    pub families: Vec<Family>,
+    /// A region that grows past this is split.
+    pub region_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableKind {
+    /// Keys and fields are in the dictionary, times are nanoseconds, and files are kept apart by time window.
+    Readings { salt_buckets: u16 },
+    /// HBase's: keys and qualifiers are given with each write, and times are milliseconds.
+    Plain,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    pub name: String,
+    /// How many of a column's cells are kept, newest first. All, if `None`.
+    pub versions: Option<u32>,
+    /// The nanoseconds after its own time at which a cell expires.
+    pub ttl: Option<i64>,
+}
+
+impl Schema {
+    /// The times of a family's cells that have not expired by `now`.
+    pub fn live_times(&self, family: usize, now: impl FnOnce() -> Time) -> TimeRange {
+        let Some(ttl) = self.families[family].ttl else { return TimeRange::ALL };
+        let unit = if self.kind == TableKind::Plain { MILLISECOND } else { 1 };
+        TimeRange::since(now().saturating_sub(ttl).div_euclid(unit))
+    }
+}

@@ -1,0 +1,186 @@
+//! A table: its regions, and the routing of a batch's entries to their memstores.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::batch::{Change, Key, for_each_entry};
+use super::context::Context;
+use super::dictionary::{Dictionary, Logged};
+use super::error::{Decoded, Malformed, Result};
+use super::file_name::FileName;
+use super::log::LogWriter;
+use super::manifest::TableEntry;
+use super::memstore::{Memstore, RunIndex};
+use super::region::Region;
+use super::schema::Schema;
+
+/// Sees each batch of a table, in WAL order, after it has become readable and before it is acknowledged.
+pub trait Observer: Send + Sync {
+    fn applied(&self, batch: &[u8], dictionary: &Dictionary);
+}
+
+pub struct Table {
+    pub name: String,
+    pub dictionary: Dictionary,
+    pub(super) id: u64,
+    pub(super) context: Arc<Context>,
+    pub(super) schema: RwLock<Arc<Schema>>,
+    /// In key order, with no gaps.
+    pub(super) regions: RwLock<Arc<[Arc<Region>]>>,
+    /// Taken only by whoever holds the journal.
+    routes: Mutex<Routes>,
+    dictionary_log: Mutex<(Logged, Option<LogWriter>)>,
+    observer: OnceLock<Arc<dyn Observer>>,
+}
+
+/// Where writes go, until the next freeze or split.
+#[derive(Default)]
+struct Routes {
+    /// Each region's active memstore and flushed sequence.
+    memstores: Vec<(Arc<RwLock<Memstore>>, u64)>,
+    /// By key id: one more than the index of its region, or 0 if that is not known yet, and its run there.
+    runs: Vec<(u32, RunIndex)>,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct RegionStatus {
+    pub start: String,
+    pub end: Option<String>,
+    pub memstore_bytes: usize,
+    pub files: usize,
+    pub file_bytes: u64,
+}
+
+impl Table {
+    pub(super) fn new(
+        context: &Arc<Context>,
+        entry: TableEntry,
+        regions: Vec<Arc<Region>>,
+        dictionary: Dictionary,
+    ) -> Table {
+        Table {
+            name: entry.name,
+            id: entry.id,
+            context: context.clone(),
+            schema: Arc::new(entry.schema).into(),
+            regions: RwLock::new(regions.into()),
+            routes: Mutex::default(),
+            dictionary_log: (dictionary.counts(), None).into(),
+            dictionary,
+            observer: OnceLock::new(),
+        }
+    }
+
+    pub fn schema(&self) -> Arc<Schema> {
+        self.schema.read().clone()
+    }
+
+    /// A table has one observer, for good; later calls do nothing.
+    pub fn observe(&self, observer: Arc<dyn Observer>) {
+        self.observer.get_or_init(|| observer);
+    }
+
+    pub fn region_statuses(&self) -> Vec<RegionStatus> {
+        let status = |region: &Arc<Region>| {
+            let layers = region.layers();
+            RegionStatus {
+                start: region.keys.start.escape_ascii().to_string(),
+                end: region.keys.end.as_ref().map(|end| end.escape_ascii().to_string()),
+                memstore_bytes: layers.frozen.iter().chain([&layers.active]).map(|it| it.read().bytes()).sum(),
+                files: layers.files.iter().map(Vec::len).sum(),
+                file_bytes: region.file_bytes(),
+            }
+        };
+        self.regions().iter().map(status).collect()
+    }
+
+    pub(super) fn regions(&self) -> Arc<[Arc<Region>]> {
+        self.regions.read().clone()
+    }
+
+    pub(super) fn manifest_entry(&self) -> TableEntry {
+        let regions = self.regions().iter().map(|region| region.id).collect();
+        TableEntry { id: self.id, name: self.name.clone(), schema: (*self.schema()).clone(), regions }
+    }
+
+    /// The bytes of a key, and its family.
+    pub(super) fn resolve<'a>(&'a self, key: Key<'a>) -> Decoded<(&'a [u8], usize)> {
+        match key {
+            Key::Interned(id) => Ok((self.dictionary.keys.get(id).ok_or(Malformed)?, 0)),
+            Key::Literal { family, key } => Ok((key, family)),
+        }
+    }
+
+    /// Makes every definition so far durable.
+    pub(super) fn log_definitions(&self) -> Result<()> {
+        let (logged, log) = &mut *self.dictionary_log.lock();
+        let (mut next, end) = (*logged, self.dictionary.counts());
+        if next == end {
+            return Ok(());
+        }
+        let name = || FileName::Dictionary { table: self.id, segment: self.context.next_number() }.to_string();
+        let mut writer = log.take().map_or_else(|| LogWriter::create(&self.context.disk, name()), Ok)?;
+        while next != end {
+            writer.append(|record| record.extend(self.dictionary.encode_record(&mut next, end)))?;
+        }
+        writer.sync()?;
+        (*logged, *log) = (end, Some(writer));
+        Ok(())
+    }
+
+    /// Applies a logged batch to the memstores of the regions that have not flushed it already, and returns the bytes
+    /// by which they grew. The regions stay locked to the end, so readers see all of a row's families change at once.
+    pub(super) fn apply(&self, batch: &[u8], sequence: u64) -> Decoded<usize> {
+        let (regions, families) = (self.regions(), self.schema.read().families.len());
+        let Routes { memstores, runs } = &mut *self.routes.lock();
+        if memstores.is_empty() {
+            memstores.extend(regions.iter().map(|it| (it.layers().active.clone(), it.progress().flushed_sequence)));
+        }
+        runs.resize(self.dictionary.keys.count() as usize, (0, 0));
+        let mut locked: Vec<_> = memstores.iter().map(|_| None).collect();
+        for_each_entry(batch, |key, change| {
+            let slot = if let Key::Interned(id) = key { runs.get_mut(id as usize) } else { None };
+            let (region, known_run) = match slot.as_deref() {
+                Some(&(region @ 1.., run)) => (region as usize - 1, Some(run)),
+                _ => match self.resolve(key)? {
+                    (bytes, family) if family < families => (region_index(&regions, bytes), None),
+                    _ => return Err(Malformed),
+                },
+            };
+            let (memstore, flushed_sequence) = &memstores[region];
+            if sequence <= *flushed_sequence {
+                return Ok(());
+            }
+            let (memstore, _) = locked[region].get_or_insert_with(|| {
+                let memstore = memstore.write();
+                let bytes_before = memstore.bytes();
+                (memstore, bytes_before)
+            });
+            let run = known_run.unwrap_or_else(|| {
+                let run = memstore.run_index(key);
+                slot.into_iter().for_each(|slot| *slot = (region as u32 + 1, run));
+                run
+            });
+            match change {
+                Change::Put(row) => memstore.put(run, row),
+                Change::Delete(tombstone) => memstore.delete(run, tombstone),
+            }
+            Ok(())
+        })?;
+        let grown = locked.into_iter().flatten().map(|(memstore, before)| memstore.bytes() - before).sum();
+        if let Some(observer) = self.observer.get() {
+            observer.applied(batch, &self.dictionary);
+        }
+        Ok(grown)
+    }
+
+    /// To be called, with the journal held, whenever an active memstore has been replaced.
+    pub(super) fn forget_routes(&self) {
+        *self.routes.lock() = Routes::default();
+    }
+}
+
+pub(super) fn region_index(regions: &[Arc<Region>], key: &[u8]) -> usize {
+    regions.partition_point(|region| &region.keys.start[..] <= key).saturating_sub(1)
+}

@@ -1,0 +1,174 @@
+//! The threads that drive a store: one commits writes in groups, one flushes, and one compacts and splits.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use parking_lot::Mutex;
+
+use super::{Batch, Error, Pace, Result, Store, Table};
+use crate::base::limits::MIB;
+
+/// A group takes no more writes once it is this large.
+const GROUP_BYTES: usize = MIB;
+/// Writes that nobody waits for are synced within a second: after this, plus the sync itself.
+const UNAWAITED_SYNC_DELAY: Duration = Duration::from_millis(800);
+/// How soon a failed flush is tried again.
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// With no flush for this long, compaction has time to spare.
+const IDLE_DELAY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SyncPolicy {
+    /// An awaited write is synced before it is reported done.
+    Always,
+    /// Every write is reported done at once, and synced within this long.
+    Within(Duration),
+}
+
+/// Batches that commit together.
+pub struct Write {
+    pub batches: Vec<(Arc<Table>, Batch)>,
+    /// Whether an acknowledgement depends on it. If so, it also stands for every write submitted before it.
+    pub awaited: bool,
+    /// Called on the commit thread, so it must be quick.
+    pub done: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+pub struct Workers {
+    store: Arc<Store>,
+    /// `None` tells the commit thread to finish.
+    writes: flume::Sender<Option<Write>>,
+    threads: Mutex<Vec<JoinHandle<Result<()>>>>,
+}
+
+impl Workers {
+    /// `on_sync` is told how long each commit that synced took.
+    pub fn start(
+        store: Arc<Store>,
+        policy: SyncPolicy,
+        on_sync: impl Fn(Duration) + Send + 'static,
+    ) -> std::io::Result<Workers> {
+        let (writes, queue) = flume::unbounded();
+        let ((wake_flusher, flusher_alarm), (wake_compactor, compactor_alarm)) = (bounded(1), bounded(1));
+        let spawn = |name: &str, work: Box<dyn FnOnce(&Store) -> Result<()> + Send>| {
+            let store = store.clone();
+            thread::Builder::new().name(name.into()).spawn(move || work(&store))
+        };
+        let threads = vec![
+            spawn("commit", Box::new(move |store| commit(store, &queue, policy, &wake_flusher, on_sync)))?,
+            spawn("flush", Box::new(move |store| flush(store, &flusher_alarm, &wake_compactor)))?,
+            spawn("compact", Box::new(move |store| compact(store, &compactor_alarm)))?,
+        ];
+        Ok(Workers { store, writes, threads: threads.into() })
+    }
+
+    /// Queues a write. Writes commit in the order of these calls. It is for callers to bound the queue.
+    pub fn submit(&self, write: Write) {
+        if let Err(flume::SendError(Some(write))) = self.writes.send(Some(write)) {
+            (write.done)(Err(Error::Closed));
+        }
+    }
+
+    /// Commits and syncs what is queued, and ends the threads.
+    pub fn stop(&self) -> Result<()> {
+        self.store.stop_compacting();
+        let _ = self.writes.send(None);
+        let threads = std::mem::take(&mut *self.threads.lock());
+        let outcomes: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap_or(Err(Error::Closed))).collect();
+        outcomes.into_iter().collect()
+    }
+}
+
+fn commit(
+    store: &Store,
+    queue: &flume::Receiver<Option<Write>>,
+    policy: SyncPolicy,
+    wake_flusher: &Sender<()>,
+    on_sync: impl Fn(Duration),
+) -> Result<()> {
+    let sync_delay = if let SyncPolicy::Within(delay) = policy { delay } else { UNAWAITED_SYNC_DELAY };
+    let (mut group, mut sync_due, mut open) = (Vec::new(), None, true);
+    while open {
+        open = take_group(queue, sync_due, &mut group);
+        let started = Instant::now();
+        let awaited = policy == SyncPolicy::Always && group.iter().any(|write| write.awaited);
+        let sync = awaited || sync_due.is_some_and(|due| due <= started);
+        let batches = group.iter().flat_map(|write| &write.batches).map(|(table, batch)| (table, batch));
+        let committed = store.commit(&batches.collect::<Vec<_>>(), sync);
+        if sync && committed.is_ok() {
+            on_sync(started.elapsed());
+        }
+        group.drain(..).for_each(|write| (write.done)(committed.clone()));
+        sync_due = sync_due.filter(|_| !sync).or(Some(started + sync_delay)).filter(|_| !store.is_synced());
+        if store.has_frozen() {
+            let _ = wake_flusher.try_send(());
+        }
+    }
+    queue.drain().flatten().for_each(|write| (write.done)(Err(Error::Closed)));
+    store.commit(&[], true).or_else(|_| store.flush())
+}
+
+/// Waits for a write or for `deadline`, and then takes all that are queued. Returns false when told to finish.
+fn take_group(queue: &flume::Receiver<Option<Write>>, deadline: Option<Instant>, group: &mut Vec<Write>) -> bool {
+    let first = match deadline.map_or_else(|| queue.recv().map_err(Into::into), |due| queue.recv_deadline(due)) {
+        Ok(first) => first,
+        Err(error) => return error == flume::RecvTimeoutError::Timeout,
+    };
+    let mut bytes = 0;
+    for write in [first].into_iter().chain(queue.try_iter()) {
+        let Some(write) = write else { return false };
+        bytes += write.batches.iter().map(|(_, batch)| batch.bytes().len()).sum::<usize>();
+        group.push(write);
+        if bytes >= GROUP_BYTES {
+            break;
+        }
+    }
+    true
+}
+
+fn flush(store: &Store, alarm: &Receiver<()>, wake_compactor: &Sender<()>) -> Result<()> {
+    let mut complaint = Complaint::default();
+    while alarm.recv_timeout(RETRY_DELAY) != Err(RecvTimeoutError::Disconnected) {
+        if store.has_frozen() {
+            complaint.update("flush", store.flush_frozen());
+            let _ = wake_compactor.try_send(());
+        }
+        if store.failure().is_some() {
+            // An empty commit does the work of recovering, so that it happens with no writer asking.
+            complaint.update("write", store.commit(&[], true));
+        }
+    }
+    Ok(())
+}
+
+fn compact(store: &Store, alarm: &Receiver<()>) -> Result<()> {
+    let mut complaint = Complaint::default();
+    loop {
+        let pace = match alarm.recv_timeout(IDLE_DELAY) {
+            Ok(()) => Pace::Busy,
+            Err(RecvTimeoutError::Timeout) => Pace::Idle,
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+        };
+        let mut more = Ok(true);
+        while more == Ok(true) && alarm.is_empty() {
+            more = store.compact(pace);
+        }
+        complaint.update("compact", more.map(drop));
+    }
+}
+
+/// Logs a failure when it starts and when it ends, and not on each try between.
+#[derive(Default)]
+struct Complaint(bool);
+
+impl Complaint {
+    fn update(&mut self, work: &str, outcome: Result<()>) {
+        match (std::mem::replace(&mut self.0, outcome.is_err()), outcome) {
+            (false, Err(error)) if error != Error::Closed => tracing::error!(%error, "cannot {work}; will keep trying"),
+            (true, Ok(())) => tracing::info!("can {work} again"),
+            _ => {}
+        }
+    }
+}
