@@ -3,6 +3,8 @@
 //!
 //! The layers are listed from the top: each imports only those after it. `docs/architecture.md` is the tour.
 
+pub mod serve;
+
 pub mod ingest;
 
 pub mod table;

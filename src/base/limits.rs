@@ -42,6 +42,11 @@ impl Budget {
         self.total / 16
     }
 
+    /// What Sparkplug births have declared.
+    pub fn sparkplug_aliases(self) -> usize {
+        self.total / 32
+    }
+
     /// The series catalogs of all tables together.
     pub fn catalogs(self) -> usize {
         self.total / 8 * 3

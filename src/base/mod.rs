@@ -5,3 +5,4 @@ pub mod disk;
 pub mod limits;
 pub mod time;
 pub mod value;
+pub mod word;

@@ -1,6 +1,6 @@
 //! Times, which are nanoseconds since the Unix epoch, and ranges of them.
 
-use chrono::{DateTime, SecondsFormat};
+use chrono::{DateTime, Datelike};
 
 pub type Time = i64;
 
@@ -29,9 +29,54 @@ pub fn from_epoch_number(number: i64) -> Time {
     number * plausible_unit(number).unwrap_or(1)
 }
 
-/// RFC 3339 in UTC, with as many fractional digits, in threes, as the time needs.
+/// A duration such as `90s`, `1h30m`, `7d` or `2y`, in nanoseconds.
+pub fn parse_duration(text: &str) -> Option<i64> {
+    humantime::parse_duration(text).ok()?.as_nanos().try_into().ok()
+}
+
 pub fn to_rfc3339(time: Time) -> String {
-    DateTime::from_timestamp_nanos(time).to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    let mut text = Vec::new();
+    Rfc3339::default().write(time, &mut text);
+    text.into_iter().map(char::from).collect()
+}
+
+/// Writes times in UTC, with as many fractional digits as they need. It keeps the last date, which rarely changes.
+#[derive(Default)]
+pub struct Rfc3339 {
+    day: Option<i64>,
+    text: [u8; 19],
+}
+
+impl Rfc3339 {
+    #[inline]
+    pub fn write(&mut self, time: Time, out: &mut Vec<u8>) {
+        let (day, second, nanos) = (time.div_euclid(DAY), time.rem_euclid(DAY) / SECOND, time.rem_euclid(SECOND));
+        if self.day.replace(day) != Some(day) {
+            let date = DateTime::from_timestamp_nanos(time);
+            self.text = *b"0000-00-00T00:00:00";
+            write_digits(&mut self.text[..4], date.year() as u32);
+            write_digits(&mut self.text[5..7], date.month());
+            write_digits(&mut self.text[8..10], date.day());
+        }
+        for (at, number) in [(11, second / 3_600), (14, second / 60 % 60), (17, second % 60)] {
+            write_digits(&mut self.text[at..at + 2], number as u32);
+        }
+        out.extend_from_slice(&self.text);
+        if nanos != 0 {
+            let mut fraction = [b'.'; 10];
+            write_digits(&mut fraction[1..], nanos as u32);
+            out.extend_from_slice(&fraction[..=fraction.iter().rposition(|&digit| digit != b'0').unwrap_or(0)]);
+        }
+        out.push(b'Z');
+    }
+}
+
+#[inline]
+fn write_digits(digits: &mut [u8], mut number: u32) {
+    for digit in digits.iter_mut().rev() {
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
+    }
 }
 
 /// The times from `oldest` to `newest`, both included, so that a range can hold every time there is.
@@ -153,6 +198,15 @@ mod tests {
         for number in [0, -1, 978_307_199, 4_102_444_800, i64::MAX, i64::MIN] {
             assert_eq!(from_epoch_number(number), number);
         }
+    }
+
+    #[test]
+    fn any_time_is_written_so_that_it_reads_back() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for time in (0..1_000).map(|_| random.i64(..) / 1_000 * 1_000).chain([Time::MIN, -1, 0, Time::MAX]) {
+            assert_eq!(DateTime::parse_from_rfc3339(&to_rfc3339(time)).unwrap().timestamp_nanos_opt(), Some(time));
+        }
+        assert_eq!(to_rfc3339(250 * MILLISECOND), "1970-01-01T00:00:00.25Z");
     }
 
     #[test]

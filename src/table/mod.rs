@@ -1,4 +1,20 @@
 //! Readings tables: schemas, rowkeys, the series catalog and the latest-value cache, on top of the store.
 
+mod catalog;
+mod database;
+mod latest;
+mod notes;
+mod readings;
 pub mod rowkey;
 pub mod series;
+pub mod settings;
+mod spellings;
+mod tag_index;
+mod writer;
+
+pub use catalog::{FieldKinds, SeriesRef};
+pub use database::{DEFAULT_TABLE, Database, TableError};
+pub use latest::LatestCell;
+pub use notes::Notes;
+pub use readings::Readings;
+pub use writer::{Names, Spelling, Writer};

@@ -43,7 +43,11 @@ impl<'a> Series<'a> {
     }
 
     pub fn measurement(self) -> Cow<'a, str> {
-        unescape(self.terms().next().unwrap_or_default())
+        unescape(self.escaped_measurement())
+    }
+
+    pub fn escaped_measurement(self) -> &'a str {
+        self.terms().next().unwrap_or_default()
     }
 
     /// The tags, sorted by key.

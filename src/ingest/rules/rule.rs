@@ -11,8 +11,8 @@ use super::template::{Origin, Template};
 use crate::ingest::payload::clock::Clock;
 use crate::ingest::payload::document::{Document, Item};
 use crate::table::series::{Series, escape};
+use crate::table::settings::check_table_name;
 
-const MAX_TABLE_BYTES: usize = 255;
 const MAX_SERIES_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -51,6 +51,15 @@ impl Rule {
     /// Its `name`, or else its first topic pattern.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether the sender's name is a secret, which only its digest may stand for.
+    pub fn hides_the_sender(&self) -> bool {
+        self.tags
+            .iter()
+            .map(|(_, value)| value)
+            .chain([&self.table, &self.measurement])
+            .any(Template::digests_the_sender)
     }
 
     pub(super) fn spell_tags(tags: BTreeMap<String, Template>) -> Vec<(String, Template)> {
@@ -107,15 +116,5 @@ impl Rule {
             return Err(format!("the measurement and tags are more than {MAX_SERIES_BYTES} bytes"));
         }
         Ok(Series(text))
-    }
-}
-
-pub(super) fn check_table_name(name: &str) -> Result<(), String> {
-    if name.is_empty() || name.len() > MAX_TABLE_BYTES || name.contains(char::is_control) {
-        Err(format!("a table's name is 1 to {MAX_TABLE_BYTES} bytes without control characters"))
-    } else if name.starts_with('_') {
-        Err("table names that start with _ are reserved".into())
-    } else {
-        Ok(())
     }
 }

@@ -14,9 +14,10 @@ use serde::{Deserialize, Deserializer};
 use super::fields::{FieldRules, FieldType, Rename};
 use super::glob::Glob;
 use super::pattern::Pattern;
-use super::rule::{Format, Rule, check_table_name};
+use super::rule::{Format, Rule};
 use super::template::Template;
 use crate::ingest::payload::clock::{Clock, TimeFormat};
+use crate::table::settings::check_table_name;
 
 const DEFAULT_TABLE: &str = "readings";
 const DEFAULT_MEASUREMENT: &str = "mqtt";

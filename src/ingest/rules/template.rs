@@ -88,6 +88,10 @@ impl Template {
         Template(vec![Part::placeholder(name)])
     }
 
+    pub fn digests_the_sender(&self) -> bool {
+        self.0.contains(&Part::SenderDigest)
+    }
+
     /// The text, if it has no placeholder.
     #[inline]
     pub fn as_literal(&self) -> Option<&str> {

@@ -1,0 +1,158 @@
+//! Lines into a batch: the hot path.
+
+use std::str::FromStr;
+
+use super::guesses::{After, Guesses};
+use super::point::read_rest;
+use super::syntax::{Cursor, Fault, Parsed, spell_series};
+use crate::base::limits::LINE_BYTES;
+use crate::base::time::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Time, from_epoch_number};
+use crate::store::Key;
+use crate::table::{Spelling, Writer};
+
+/// The unit of a line's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Precision {
+    /// Nanoseconds, unless another unit gives a date between 2001 and 2100.
+    #[default]
+    Auto,
+    Nanoseconds(i64),
+}
+
+impl FromStr for Precision {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Precision, String> {
+        Ok(Precision::Nanoseconds(match text {
+            "" | "auto" => return Ok(Precision::Auto),
+            "n" | "ns" | "nanosecond" => 1,
+            "u" | "us" | "µ" | "µs" | "microsecond" => MICROSECOND,
+            "ms" | "millisecond" => MILLISECOND,
+            "s" | "second" => SECOND,
+            "m" => MINUTE,
+            "h" => HOUR,
+            _ => return Err(format!("precision {text:?} is not one of ns, us, ms, s, m, h and auto")),
+        }))
+    }
+}
+
+impl Precision {
+    #[inline]
+    pub(super) fn to_time(self, number: i64) -> Parsed<Time> {
+        let Precision::Nanoseconds(unit) = self else { return Ok(from_epoch_number(number)) };
+        number.checked_mul(unit).ok_or_else(|| format!("time {number} is out of range; is the precision right?").into())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dialect {
+    pub precision: Precision,
+    /// Whether a newline may be inside a string, and the last line may lack one. Neither holds on a bare socket, where
+    /// one stray quote would swallow the stream and a last line may have been cut short.
+    pub framed: bool,
+}
+
+pub struct BadLine<'a> {
+    /// Counted from 1.
+    pub number: u64,
+    pub text: &'a [u8],
+    pub reason: String,
+}
+
+/// Where the reader sends all but the good lines.
+pub trait LineSink {
+    /// The time for a line that has none, or `None` to leave the line out, or the reason to reject it.
+    fn untimed(&mut self) -> Result<Option<Time>, String>;
+
+    fn bad_line(&mut self, line: BadLine);
+}
+
+/// Reads `text`, which starts after `newlines` lines and adds its own to them. If `more_follows`, it stops before a
+/// line that is cut short. Returns the bytes read.
+pub fn read_lines(
+    text: &[u8],
+    dialect: Dialect,
+    more_follows: bool,
+    newlines: &mut u64,
+    writer: &mut Writer,
+    sink: &mut dyn LineSink,
+) -> usize {
+    let mut reader =
+        Reader { precision: dialect.precision, guesses: Guesses::for_text(text.len()), scratch: String::new() };
+    let mut cursor = Cursor { text, at: 0, newlines: *newlines, strings_span_lines: dialect.framed };
+    while cursor.find_line() {
+        let start = cursor;
+        let Err(Fault(fault)) = reader.read_line(&mut cursor, writer, sink) else { continue };
+        cursor = start;
+        if fault.cut_short && more_follows && text.len() - start.at <= LINE_BYTES {
+            break;
+        }
+        // Only the first line goes, even if a stray quote seemed to join others to it.
+        let text = cursor.skip_line();
+        sink.bad_line(BadLine { number: cursor.newlines, text, reason: fault.reason });
+    }
+    *newlines = cursor.newlines;
+    cursor.at
+}
+
+pub fn too_long() -> String {
+    format!("the line is more than {LINE_BYTES} bytes")
+}
+
+struct Reader {
+    precision: Precision,
+    guesses: Guesses,
+    scratch: String,
+}
+
+impl Reader {
+    #[inline(always)]
+    fn read_line(&mut self, cursor: &mut Cursor, writer: &mut Writer, sink: &mut dyn LineSink) -> Parsed<()> {
+        let (Writer { names, batch }, start) = (writer, cursor.at);
+        let raw_series = cursor.series()?;
+        let (mut rest, precision) = (*cursor, self.precision);
+        let series = names.series(raw_series, Spelling::LineProtocol, move |canonical| {
+            spell_series(raw_series, canonical)?;
+            // Checked first, so that text which is no line protocol at all leaves nothing in the catalog.
+            read_rest(&mut rest, precision, |_, _| {}).map(drop)
+        })?;
+
+        let mut row = batch.put(Key::Interned(series.key));
+        let mut after = After::start_of(series);
+        loop {
+            let (mut field_start, rest) = (*cursor, &cursor.text[cursor.at..]);
+            if let Some(guess) = self.guesses.check(after, rest) {
+                cursor.at += guess.len as usize;
+                let value = cursor.value(&mut self.scratch)?;
+                if value.kind() == guess.kind {
+                    row.field(guess.field, value);
+                    after = After::field(guess.field);
+                    if cursor.has_more_fields() { continue } else { break }
+                }
+            }
+            let name = field_start.field_name()?;
+            let name_len = rest.len() - (field_start.text.len() - field_start.at);
+            let value = field_start.value(&mut self.scratch)?;
+            let field = names.field(series, &name, value.kind())?;
+            self.guesses.learn(after, rest, name_len, field, value.kind());
+            row.field(field, value);
+            (after, *cursor) = (After::field(field), field_start);
+            if !cursor.has_more_fields() {
+                break;
+            }
+        }
+
+        let number = cursor.time()?;
+        if cursor.at - start > LINE_BYTES {
+            return Err(too_long().into());
+        }
+        let time = match number {
+            Some(number) => Some(self.precision.to_time(number)?),
+            None => sink.untimed()?,
+        };
+        if let Some(time) = time {
+            row.finish(time);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! All the readings tables of one store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::catalog::CatalogBudget;
+use super::latest::LatestCache;
+use super::notes::Notes;
+use super::readings::Readings;
+use super::rowkey::split_keys;
+use super::settings::{TableSettings, check_table_name, schema_for};
+use crate::base::limits::{Budget, TABLES};
+use crate::store::{self, Schema, Store, Table, TableKind};
+
+pub const DEFAULT_TABLE: &str = "readings";
+
+#[derive(Debug, thiserror::Error)]
+pub enum TableError {
+    /// Asking again will not help.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+pub struct Database {
+    pub store: Arc<Store>,
+    pub notes: Notes,
+    tables: RwLock<BTreeMap<String, Arc<Readings>>>,
+    /// Held while a table is created or altered.
+    settings: Mutex<Vec<TableSettings>>,
+    catalog_budget: Arc<CatalogBudget>,
+    latest_cache: Arc<LatestCache>,
+    /// How many regions a new table starts with.
+    regions: usize,
+}
+
+impl Database {
+    pub fn open(
+        store: Store,
+        budget: Budget,
+        regions: usize,
+        settings: Vec<TableSettings>,
+    ) -> Result<Database, TableError> {
+        let database = Database {
+            notes: Notes::open(&store)?,
+            store: Arc::new(store),
+            tables: RwLock::default(),
+            settings: Mutex::default(),
+            catalog_budget: Arc::new(CatalogBudget::new(budget.catalogs())),
+            latest_cache: LatestCache::new(budget.latest_cache()),
+            regions,
+        };
+        database.store.tables().into_iter().for_each(|table| drop(database.adopt(table)));
+        database.apply_settings(settings)?;
+        database.table_or_create(DEFAULT_TABLE)?;
+        Ok(database)
+    }
+
+    pub fn table(&self, name: &str) -> Option<Arc<Readings>> {
+        self.tables.read().get(name).cloned()
+    }
+
+    pub fn tables(&self) -> Vec<Arc<Readings>> {
+        self.tables.read().values().cloned().collect()
+    }
+
+    /// Waits for the disk if the table is new.
+    pub fn table_or_create(&self, name: &str) -> Result<Arc<Readings>, TableError> {
+        if let Some(table) = self.table(name) {
+            return Ok(table);
+        }
+        check_table_name(name).map_err(TableError::Invalid)?;
+        let settings = self.settings.lock();
+        if let Some(table) = self.table(name) {
+            return Ok(table);
+        } else if self.tables.read().len() >= TABLES {
+            return Err(TableError::Invalid(format!(
+                "cannot create table {name:?}: there are {TABLES} tables already"
+            )));
+        }
+        let schema = schema_for(name, &settings);
+        let splits = salt_buckets(&schema).map_or(Vec::new(), |buckets| split_keys(buckets, self.regions));
+        let table = self.store.create_table(name, schema, &splits)?;
+        self.adopt(table).ok_or_else(|| TableError::Invalid(format!("table {name:?} is not a readings table")))
+    }
+
+    fn adopt(&self, table: Arc<Table>) -> Option<Arc<Readings>> {
+        let buckets = salt_buckets(&table.schema())?;
+        let readings = Arc::new(Readings::open(table, buckets, &self.catalog_budget, &self.latest_cache));
+        self.tables.write().insert(readings.store.name.clone(), readings.clone());
+        Some(readings)
+    }
+
+    /// Puts settings in force, for the tables that exist too. Those keep their salt, which is in every rowkey.
+    pub fn apply_settings(&self, settings: Vec<TableSettings>) -> Result<(), TableError> {
+        let mut current = self.settings.lock();
+        for TableSettings { name, salt_buckets: wanted, .. } in &settings {
+            let actual = self.table(name).and_then(|table| salt_buckets(&table.store.schema()));
+            if let Some((wanted, actual)) = wanted.zip(actual).filter(|(wanted, actual)| wanted != actual) {
+                let reason = format!("table {name:?} has {actual} salt buckets, which cannot be changed to {wanted}");
+                return Err(TableError::Invalid(reason));
+            }
+        }
+        for table in self.tables() {
+            let (old, new) = (table.store.schema(), schema_for(&table.store.name, &settings));
+            let new = Schema { kind: old.kind, ..new };
+            if *old != new {
+                self.store.alter_table(&table.store, new)?;
+                table.latest.clear();
+            }
+        }
+        *current = settings;
+        Ok(())
+    }
+}
+
+fn salt_buckets(schema: &Schema) -> Option<u16> {
+    if let TableKind::Readings { salt_buckets } = schema.kind { Some(salt_buckets) } else { None }
+}

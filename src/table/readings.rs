@@ -1,0 +1,94 @@
+//! A readings table: a table of the store, with its catalog and its latest values.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::catalog::{Catalog, CatalogBudget, FieldKinds};
+use super::latest::{Latest, LatestCache, LatestCell};
+use super::rowkey::series_of;
+use super::series::Series;
+use super::spellings::Spellings;
+use crate::base::time::TimeRange;
+use crate::store::{Columns, Field, FieldId, Key, KeyId, Result, Table, TimedValue};
+
+pub struct Readings {
+    pub store: Arc<Table>,
+    pub(super) catalog: Catalog,
+    pub(super) spellings: Spellings,
+    pub(super) latest: Arc<Latest>,
+}
+
+impl Readings {
+    pub(super) fn open(
+        store: Arc<Table>,
+        salt_buckets: u16,
+        budget: &Arc<CatalogBudget>,
+        cache: &Arc<LatestCache>,
+    ) -> Readings {
+        let latest = cache.add_table();
+        store.observe(latest.clone());
+        let catalog = Catalog::load(&store.dictionary, salt_buckets, budget.clone());
+        Readings { store, catalog, spellings: Spellings::default(), latest }
+    }
+
+    /// How many series have ever been written. Their ids are the numbers below this.
+    pub fn series_count(&self) -> u32 {
+        self.store.dictionary.keys.count()
+    }
+
+    pub fn series(&self, id: KeyId) -> Series<'_> {
+        series_of(self.store.dictionary.keys.get(id).unwrap_or_default())
+    }
+
+    pub fn field_name(&self, id: FieldId) -> &[u8] {
+        self.store.dictionary.field(id).map_or(&[], |field| field.name)
+    }
+
+    /// Every series that has all of `terms`, among others, unless that is more than `most`. A term is a measurement or
+    /// a `key=value`, as they are spelled in a series.
+    pub fn candidates(&self, terms: &[String], most: usize) -> Option<Vec<KeyId>> {
+        self.catalog.candidates(terms, |candidates| match candidates {
+            Ok(list) => (list.len() <= most).then(|| list.to_vec()),
+            Err(count) => (count as usize <= most).then(|| (0..count).collect()),
+        })
+    }
+
+    /// Calls `visit` with the fields that any series of this one's measurement has had.
+    pub fn measurement_fields<T>(&self, series: Series, visit: impl FnOnce(&BTreeMap<String, FieldKinds>) -> T) -> T {
+        self.catalog.fields(series, visit)
+    }
+
+    /// Sets `cells` to each field's newest value in `range`, if the cache can say. It reads no file.
+    pub fn cached_latest(&self, id: KeyId, range: TimeRange, cells: &mut Vec<LatestCell>) -> bool {
+        self.latest.get(id, cells) && self.narrow(cells, range)
+    }
+
+    /// Sets `cells` to each field's newest value in `range`. It may hold fields beyond `columns`.
+    pub fn latest(&self, id: KeyId, columns: &Columns, range: TimeRange, cells: &mut Vec<LatestCell>) -> Result<()> {
+        if !self.latest.get(id, cells) {
+            *cells =
+                self.latest.fill(id, &self.store.dictionary, || self.scan_latest(id, &Columns::ALL, TimeRange::ALL))?;
+        }
+        if !self.narrow(cells, range) {
+            *cells = self.scan_latest(id, columns, range)?;
+        }
+        Ok(())
+    }
+
+    /// Turns the newest values of all time into those of `range`, unless one is beyond it and may hide another.
+    fn narrow(&self, cells: &mut Vec<LatestCell>, range: TimeRange) -> bool {
+        let oldest = range.oldest.max(self.store.live_times(0).oldest);
+        cells.retain(|cell| cell.value.time >= oldest);
+        cells.iter().all(|cell| cell.value.time <= range.newest)
+    }
+
+    fn scan_latest(&self, id: KeyId, columns: &Columns, range: TimeRange) -> Result<Vec<LatestCell>> {
+        let series = self.series(id);
+        let possible = || columns.names().map_or_else(|| self.measurement_fields(series, BTreeMap::len), <[_]>::len);
+        let cell = |(name, value): (Vec<u8>, TimedValue)| {
+            let field = Field { kind: value.kind, name: &name, scope: series.escaped_measurement().as_bytes() };
+            LatestCell { field: self.store.dictionary.fields.intern(&field.definition()), value }
+        };
+        Ok(self.store.newest_cells(Key::Interned(id), columns, range, &possible)?.into_iter().map(cell).collect())
+    }
+}

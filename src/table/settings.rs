@@ -1,0 +1,111 @@
+//! The `[[table]]` entries of schema files: what a readings table is like, by its name.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Deserializer, de};
+
+use crate::base::limits::{MIB, TABLE_NAME_BYTES};
+use crate::store::{Family, Schema, TableKind};
+
+const FAMILY: &str = "f";
+
+static DEFAULT: LazyLock<TableSettings> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        table: [TableSettings; 1],
+    }
+    let File { table: [default] } = toml::from_str(include_str!("../../schemas/default.toml")).expect("it is valid");
+    default
+});
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableSettings {
+    /// A table's name, or the start of several and then `*`.
+    #[serde(deserialize_with = "name")]
+    pub name: String,
+    #[serde(default, deserialize_with = "salt_buckets")]
+    pub salt_buckets: Option<u16>,
+    #[serde(default, deserialize_with = "ttl")]
+    ttl: Option<Option<i64>>,
+    #[serde(default, deserialize_with = "region_size")]
+    region_size: Option<u64>,
+}
+
+/// The schema of a new table. Each setting comes from the most specific entry that fits the name and gives it.
+pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
+    let specificity = |entry: &TableSettings| match entry.name.strip_suffix('*') {
+        Some(prefix) => table.starts_with(prefix).then_some(prefix.len()),
+        None => (entry.name == table).then_some(usize::MAX),
+    };
+    let mut fitting: Vec<&TableSettings> = settings.iter().filter(|entry| specificity(entry).is_some()).collect();
+    fitting.sort_by_key(|entry| std::cmp::Reverse(specificity(entry)));
+    fitting.push(&DEFAULT);
+    let ttl = fitting.iter().find_map(|entry| entry.ttl).flatten();
+    Schema {
+        kind: TableKind::Readings { salt_buckets: fitting.iter().find_map(|entry| entry.salt_buckets).unwrap_or(1) },
+        families: vec![Family { name: FAMILY.into(), versions: None, ttl }],
+        region_bytes: fitting.iter().find_map(|entry| entry.region_size).unwrap_or(u64::MAX),
+    }
+}
+
+pub fn check_table_name(name: &str) -> Result<(), String> {
+    if name.is_empty() || name.len() > TABLE_NAME_BYTES || name.contains(char::is_control) {
+        Err(format!("a table's name is 1 to {TABLE_NAME_BYTES} bytes without control characters"))
+    } else if name.starts_with('_') {
+        Err("table names that start with _ are reserved".into())
+    } else {
+        Ok(())
+    }
+}
+
+fn name<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let name = String::deserialize(input)?;
+    check_table_name(&name).map_err(de::Error::custom)?;
+    if name.trim_end_matches('*').contains('*') {
+        return Err(de::Error::custom("a * can only end a table's name, as in \"plant_*\""));
+    }
+    Ok(name)
+}
+
+fn salt_buckets<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u16>, D::Error> {
+    match i64::deserialize(input)? {
+        buckets @ 1..=256 => Ok(Some(buckets as u16)),
+        _ => Err(de::Error::custom("salt_buckets is from 1 to 256")),
+    }
+}
+
+fn ttl<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<i64>>, D::Error> {
+    const EXPECTED: &str = "ttl is \"forever\" or a duration in quotes, such as \"90d\", \"12h\" or \"2y\"";
+    let text = String::deserialize(input).map_err(|_| de::Error::custom(EXPECTED))?;
+    if text.eq_ignore_ascii_case("forever") {
+        return Ok(Some(None));
+    }
+    let ttl = crate::base::time::parse_duration(&text).filter(|&ttl| ttl > 0);
+    ttl.map(|ttl| Some(Some(ttl))).ok_or(de::Error::custom(EXPECTED))
+}
+
+fn region_size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    const EXPECTED: &str = "region_size is a size in quotes, of \"1MiB\" or more";
+    let size = String::deserialize(input).ok().and_then(|text| text.parse::<bytesize::ByteSize>().ok());
+    size.map(|size| size.0).filter(|&size| size >= MIB as u64).map(Some).ok_or(de::Error::custom(EXPECTED))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::time::DAY;
+
+    #[test]
+    fn each_setting_comes_from_the_most_specific_entry_that_has_it() {
+        let entries = ["name='plant*'\nttl='30d'\nsalt_buckets=4", "name='plant_audit'\nttl='forever'"];
+        let settings = entries.map(|entry| toml::from_str(entry).unwrap());
+        let of = |table| {
+            let schema = schema_for(table, &settings);
+            (schema.kind, schema.families[0].ttl, schema.region_bytes >> 30)
+        };
+        assert_eq!(of("plant_a"), (TableKind::Readings { salt_buckets: 4 }, Some(30 * DAY), 1));
+        assert_eq!(of("plant_audit"), (TableKind::Readings { salt_buckets: 4 }, None, 1));
+        assert_eq!(of("home"), (TableKind::Readings { salt_buckets: 16 }, None, 1));
+    }
+}
