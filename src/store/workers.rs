@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::{Batch, Error, Pace, Result, Store, Table};
 use crate::base::limits::MIB;
@@ -38,8 +38,8 @@ pub struct Write {
 
 pub struct Workers {
     store: Arc<Store>,
-    /// `None` tells the commit thread to finish.
-    writes: flume::Sender<Option<Write>>,
+    /// Taking it tells the commit thread to finish, and leaves no way for a write to be queued behind its back.
+    writes: RwLock<Option<flume::Sender<Write>>>,
     threads: Mutex<Vec<JoinHandle<Result<()>>>>,
 }
 
@@ -61,12 +61,16 @@ impl Workers {
             spawn("flush", Box::new(move |store| flush(store, &flusher_alarm, &wake_compactor)))?,
             spawn("compact", Box::new(move |store| compact(store, &compactor_alarm)))?,
         ];
-        Ok(Workers { store, writes, threads: threads.into() })
+        Ok(Workers { store, writes: Some(writes).into(), threads: threads.into() })
     }
 
     /// Queues a write. Writes commit in the order of these calls. It is for callers to bound the queue.
     pub fn submit(&self, write: Write) {
-        if let Err(flume::SendError(Some(write))) = self.writes.send(Some(write)) {
+        let sent = match &*self.writes.read() {
+            Some(writes) => writes.send(write).map_err(flume::SendError::into_inner),
+            None => Err(write),
+        };
+        if let Err(write) = sent {
             (write.done)(Err(Error::Closed));
         }
     }
@@ -74,7 +78,7 @@ impl Workers {
     /// Commits and syncs what is queued, and ends the threads.
     pub fn stop(&self) -> Result<()> {
         self.store.stop_compacting();
-        let _ = self.writes.send(None);
+        self.writes.write().take();
         let threads = std::mem::take(&mut *self.threads.lock());
         let outcomes: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap_or(Err(Error::Closed))).collect();
         outcomes.into_iter().collect()
@@ -83,7 +87,7 @@ impl Workers {
 
 fn commit(
     store: &Store,
-    queue: &flume::Receiver<Option<Write>>,
+    queue: &flume::Receiver<Write>,
     policy: SyncPolicy,
     wake_flusher: &Sender<()>,
     on_sync: impl Fn(Duration),
@@ -106,19 +110,17 @@ fn commit(
             let _ = wake_flusher.try_send(());
         }
     }
-    queue.drain().flatten().for_each(|write| (write.done)(Err(Error::Closed)));
     store.commit(&[], true).or_else(|_| store.flush())
 }
 
 /// Waits for a write or for `deadline`, and then takes all that are queued. Returns false when told to finish.
-fn take_group(queue: &flume::Receiver<Option<Write>>, deadline: Option<Instant>, group: &mut Vec<Write>) -> bool {
+fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: &mut Vec<Write>) -> bool {
     let first = match deadline.map_or_else(|| queue.recv().map_err(Into::into), |due| queue.recv_deadline(due)) {
         Ok(first) => first,
         Err(error) => return error == flume::RecvTimeoutError::Timeout,
     };
     let mut bytes = 0;
     for write in [first].into_iter().chain(queue.try_iter()) {
-        let Some(write) = write else { return false };
         bytes += write.batches.iter().map(|(_, batch)| batch.bytes().len()).sum::<usize>();
         group.push(write);
         if bytes >= GROUP_BYTES {
