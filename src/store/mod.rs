@@ -128,6 +128,7 @@ impl Store {
     /// Changes the settings of a table. Its kind and the list of its families stay as they are.
     pub fn alter_table(&self, table: &Table, schema: Schema) -> Result<()> {
         let mut node = self.node.lock();
+        let schema = table.schema().with_settings_of(&schema);
         if *table.schema() != schema {
             self.write_node_manifest(&mut node, Some(TableEntry { schema: schema.clone(), ..table.manifest_entry() }))?;
             *table.schema.write() = Arc::new(schema);

@@ -32,10 +32,36 @@ pub struct Family {
 }
 
 impl Schema {
+    /// This schema with the settings that `other` gives the table and the families that both have.
+    pub(super) fn with_settings_of(&self, other: &Schema) -> Schema {
+        let updated =
+            |family: &Family| other.families.iter().find(|it| it.name == family.name).unwrap_or(family).clone();
+        Schema {
+            kind: self.kind,
+            families: self.families.iter().map(updated).collect(),
+            region_bytes: other.region_bytes,
+        }
+    }
+
     /// The times of a family's cells that have not expired by `now`.
     pub fn live_times(&self, family: usize, now: impl FnOnce() -> Time) -> TimeRange {
         let Some(ttl) = self.families[family].ttl else { return TimeRange::ALL };
         let unit = if self.kind == TableKind::Plain { MILLISECOND } else { 1 };
         TimeRange::since(now().saturating_sub(ttl).div_euclid(unit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_settings_change_neither_the_kind_nor_the_list_of_families() {
+        let family = |name: &str, ttl| Family { name: name.into(), versions: None, ttl };
+        let schema = |kind, families, region_bytes| Schema { kind, families, region_bytes };
+        let old = schema(TableKind::Plain, vec![family("a", Some(1)), family("b", None)], 1);
+        let new = schema(TableKind::Readings { salt_buckets: 4 }, vec![family("b", Some(2)), family("c", None)], 2);
+        let expected = schema(TableKind::Plain, vec![family("a", Some(1)), family("b", Some(2))], 2);
+        assert_eq!(old.with_settings_of(&new), expected);
     }
 }
