@@ -125,6 +125,8 @@ impl Table {
             writer.append(|record| record.extend(self.dictionary.encode_record(&mut next, end)))?;
         }
         writer.sync()?;
+        // An empty record vouches for the synced ones, so that damage to the last is not taken for a torn tail.
+        writer.append(|record| record.extend(self.dictionary.encode_record(&mut next, end)))?;
         (*logged, *log) = (end, Some(writer));
         Ok(())
     }
