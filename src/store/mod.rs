@@ -44,7 +44,7 @@ pub use frame::{Cell, Column, Columns, Frame};
 pub use merge::Scan;
 pub use read::TimedValue;
 pub use schema::{Family, Schema, TableKind};
-pub use table::{Observer, RegionStatus, Table};
+pub use table::{FileStatus, Observer, RegionStatus, Table};
 pub use workers::{SyncPolicy, Workers, Write};
 
 use crate::base::clock::Timekeeper;

@@ -14,6 +14,7 @@ use super::manifest::TableEntry;
 use super::memstore::{Memstore, RunIndex};
 use super::region::Region;
 use super::schema::Schema;
+use crate::base::time::TimeRange;
 
 /// Sees each batch of a table, in WAL order, after it has become readable and before it is acknowledged.
 pub trait Observer: Send + Sync {
@@ -50,6 +51,18 @@ pub struct RegionStatus {
     pub memstore_bytes: usize,
     pub files: usize,
     pub file_bytes: u64,
+}
+
+/// One store file as a region lists it. After a split, two regions list the same file.
+#[derive(Debug)]
+pub struct FileStatus {
+    pub name: String,
+    /// An index into [`Table::region_statuses`].
+    pub region: usize,
+    pub family: usize,
+    pub cell_times: TimeRange,
+    /// Empty if there are no tombstones.
+    pub tombstone_times: TimeRange,
 }
 
 impl Table {
@@ -93,6 +106,23 @@ impl Table {
             }
         };
         self.regions().iter().map(status).collect()
+    }
+
+    /// By region and family, oldest first.
+    pub fn file_statuses(&self) -> Vec<FileStatus> {
+        let mut statuses = Vec::new();
+        for (region, layers) in self.regions().iter().map(|region| region.layers()).enumerate() {
+            for (family, files) in layers.files.iter().enumerate() {
+                statuses.extend(files.iter().map(|file| FileStatus {
+                    name: FileName::Store(file.number).to_string(),
+                    region,
+                    family,
+                    cell_times: file.root.cell_times,
+                    tombstone_times: file.root.tombstone_times,
+                }));
+            }
+        }
+        statuses
     }
 
     pub(super) fn regions(&self) -> Arc<[Arc<Region>]> {

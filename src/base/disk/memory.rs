@@ -18,6 +18,7 @@ struct State {
     synced_names: BTreeMap<String, usize>,
     contents: Vec<Content>,
     changes_before_failure: Option<u64>,
+    fails_once: bool,
 }
 
 #[derive(Clone, Default)]
@@ -29,7 +30,15 @@ struct Content {
 impl MemoryDisk {
     /// Lets `changes` more operations that change the disk succeed and fails all after them. `None` mends it.
     pub fn fail_after(&self, changes: Option<u64>) {
-        self.0.lock().changes_before_failure = changes;
+        let mut state = self.0.lock();
+        (state.changes_before_failure, state.fails_once) = (changes, false);
+    }
+
+    /// Lets `changes` more operations succeed and fails only the next, in the worst way: an append writes half of its
+    /// bytes, and a sync loses the bytes that it was to save, though a second sync will report success.
+    pub fn fail_once_after(&self, changes: u64) {
+        let mut state = self.0.lock();
+        (state.changes_before_failure, state.fails_once) = (Some(changes), true);
     }
 
     /// The disk as a power cut might leave it. Each unsynced change of name is kept or lost; of each file's unsynced
@@ -61,11 +70,21 @@ impl MemoryDisk {
     }
 
     fn change(&self) -> io::Result<MutexGuard<'_, State>> {
+        self.change_or(|_| {})
+    }
+
+    /// Counts one change. If it is the one that is to fail once, it does `harm` instead.
+    fn change_or(&self, harm: impl FnOnce(&mut State)) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.0.lock();
-        if let Some(changes) = &mut state.changes_before_failure {
-            *changes = changes.checked_sub(1).ok_or(io::ErrorKind::StorageFull)?;
+        if state.changes_before_failure != Some(0) {
+            state.changes_before_failure = state.changes_before_failure.map(|changes| changes - 1);
+            return Ok(state);
         }
-        Ok(state)
+        if state.fails_once {
+            state.changes_before_failure = None;
+            harm(&mut state);
+        }
+        Err(io::ErrorKind::StorageFull.into())
     }
 }
 
@@ -131,12 +150,17 @@ struct MemoryFile {
 
 impl Appender for MemoryFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.disk.change()?.contents[self.id].bytes.extend_from_slice(bytes);
+        let write_half = |state: &mut State| state.contents[self.id].bytes.extend_from_slice(&bytes[..bytes.len() / 2]);
+        self.disk.change_or(write_half)?.contents[self.id].bytes.extend_from_slice(bytes);
         Ok(())
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        let content = &mut self.disk.change()?.contents[self.id];
+        let lose_unsynced = |state: &mut State| {
+            let Content { bytes, synced_len } = &mut state.contents[self.id];
+            bytes[*synced_len..].fill(0);
+        };
+        let content = &mut self.disk.change_or(lose_unsynced)?.contents[self.id];
         content.synced_len = content.bytes.len();
         Ok(())
     }
