@@ -36,6 +36,8 @@ pub struct Write {
     pub done: Box<dyn FnOnce(Result<()>) + Send>,
 }
 
+type Work = Box<dyn FnOnce(&Store) -> Result<()> + Send>;
+
 pub struct Workers {
     store: Arc<Store>,
     /// Taking it tells the commit thread to finish, and leaves no way for a write to be queued behind its back.
@@ -52,7 +54,7 @@ impl Workers {
     ) -> std::io::Result<Workers> {
         let (writes, queue) = flume::unbounded();
         let ((wake_flusher, flusher_alarm), (wake_compactor, compactor_alarm)) = (bounded(1), bounded(1));
-        let spawn = |name: &str, work: Box<dyn FnOnce(&Store) -> Result<()> + Send>| {
+        let spawn = |name: &str, work: Work| {
             let store = store.clone();
             thread::Builder::new().name(name.into()).spawn(move || work(&store))
         };

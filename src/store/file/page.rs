@@ -142,9 +142,8 @@ impl Page {
         let names = packed::decode(&mut input)?;
         let mut names = Input(&names);
         let (mut page, mut key) = (Page { names: Vec::new(), entries: Vec::with_capacity(count) }, Vec::new());
-        for index in 0..count {
-            let [flags, shared, newest, span, offset, len, first_row, rows, weight] =
-                std::array::from_fn(|column| numbers[column][index]);
+        let numbers_of = |entry: usize| std::array::from_fn(|column| numbers[column][entry]);
+        for [flags, shared, newest, span, offset, len, first_row, rows, weight] in (0..count).map(numbers_of) {
             if shared as usize > key.len() {
                 return Err(Malformed);
             }
