@@ -87,7 +87,9 @@ const DRAWS: [(usize, Draw); 10] = [
 impl History {
     pub fn new(seed: u64) -> History {
         let mut dice = Dice::new(Rng::with_seed(seed), START);
-        let schemas = schemas(&mut dice);
+        let region_bytes = dice.pick(&[2_000, 20_000, u64::MAX]);
+        let ttls = [None, None, None, Some(2 * DAY), Some(40 * DAY), Some(700 * DAY)];
+        let schemas = schemas(region_bytes, || dice.pick(&ttls));
         // Each history leaves some steps out and favours others: files only pile up where nothing compacts them.
         let mut draws = vec![DRAWS[0].1; 8];
         for (weight, draw) in DRAWS {
@@ -103,14 +105,15 @@ impl History {
         );
         History { schemas, steps }
     }
+
+    /// On tables that neither expire nor split by themselves.
+    pub fn of(steps: Vec<Step>) -> History {
+        History { schemas: schemas(u64::MAX, || None), steps }
+    }
 }
 
-fn schemas(dice: &mut Dice) -> [Schema; 2] {
-    let region_bytes = dice.pick(&[2_000, 20_000, u64::MAX]);
-    let mut family = |name: &str, versions| {
-        let ttl = dice.pick(&[None, None, None, Some(2 * DAY), Some(40 * DAY), Some(700 * DAY)]);
-        Family { name: name.into(), versions, ttl }
-    };
+fn schemas(region_bytes: u64, mut ttl: impl FnMut() -> Option<i64>) -> [Schema; 2] {
+    let mut family = |name: &str, versions| Family { name: name.into(), versions, ttl: ttl() };
     let readings = vec![family("fields", None)];
     let plain: [_; PLAIN_FAMILIES] = [family("one", Some(1)), family("three", Some(3)), family("all", None)];
     [

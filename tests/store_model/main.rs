@@ -8,6 +8,7 @@
 mod history;
 mod model;
 mod reads;
+mod scenarios;
 mod structure;
 mod threads;
 mod trial;
@@ -27,12 +28,12 @@ const USUAL_SEEDS: Range<u64> = 0..100;
 
 #[test]
 fn histories_with_tiny_sizes() {
-    seeds().for_each(|seed| run(seed, tiny_options(&mut Rng::with_seed(seed))));
+    seeds().for_each(|seed| run(seed, &History::new(seed), tiny_options(&mut Rng::with_seed(seed))));
 }
 
 #[test]
 fn histories_with_default_sizes() {
-    seeds().for_each(|seed| run(seed, Options::new(Budget { total: 256 * MIB }, 1)));
+    seeds().for_each(|seed| run(seed, &History::new(seed), default_options()));
 }
 
 fn seeds() -> Range<u64> {
@@ -41,14 +42,17 @@ fn seeds() -> Range<u64> {
     seeds.split_once("..").and_then(parse).expect("SALTERN_SEEDS is a range, such as 0..500")
 }
 
-fn run(seed: u64, options: Options) {
-    let history = History::new(seed);
-    let mut trial = Trial::new(&history, options, Rng::with_seed(seed));
+fn run(seed: u64, history: &History, options: Options) {
+    let mut trial = Trial::new(history, options, Rng::with_seed(seed));
     for (index, step) in history.steps.iter().enumerate() {
         if catch_unwind(AssertUnwindSafe(|| trial.take(step))).is_err() {
             panic!("seed {seed} failed at step {index}: {:.2000}\nwith {options:?}", format!("{step:?}"));
         }
     }
+}
+
+fn default_options() -> Options {
+    Options::new(Budget { total: 256 * MIB }, 1)
 }
 
 /// Sizes at which a few cells cross every boundary that the store has. One thread keeps a run repeatable.
