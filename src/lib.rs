@@ -3,9 +3,15 @@
 //!
 //! The layers are listed from the top: each imports only those after it. `docs/architecture.md` is the tour.
 
+pub mod cli;
+
+pub mod daemon;
+
 pub mod serve;
 
 pub mod ingest;
+
+pub mod query;
 
 pub mod table;
 

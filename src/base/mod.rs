@@ -4,5 +4,6 @@ pub mod clock;
 pub mod disk;
 pub mod limits;
 pub mod time;
+pub mod topic;
 pub mod value;
 pub mod word;

@@ -38,6 +38,8 @@ type Batches = Vec<(Arc<Table>, Batch)>;
 pub struct Ingest {
     pub database: Arc<Database>,
     pub rejects: Rejects,
+    /// Why the schema files as they are now are not in force.
+    pub schema_error: Mutex<Option<String>>,
     workers: Arc<Workers>,
     /// The bytes that may still be queued. Waiting for them is what slows a sender down.
     queue_room: Arc<Semaphore>,
@@ -74,6 +76,7 @@ impl Ingest {
         })?;
         Ok(Arc::new(Ingest {
             rejects: Rejects::load(&database.notes)?,
+            schema_error: Mutex::default(),
             database,
             workers,
             queue_room: Arc::new(Semaphore::new(budget.write_queue())),

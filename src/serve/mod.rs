@@ -1,6 +1,8 @@
 //! Sockets: line protocol over TCP, MQTT, HTTP, and who may connect.
 
 pub mod access;
+pub mod http;
 pub mod line;
 pub mod listener;
+pub mod metrics;
 mod read_buffer;

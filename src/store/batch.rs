@@ -2,11 +2,12 @@
 //!
 //! `docs/formats/wal.md` specifies the encoding.
 
-use super::codec::bytes::{Input, Put, load_word, unzigzag, zigzag};
+use super::codec::bytes::{Input, Put, unzigzag, zigzag};
 use super::dictionary::{FieldId, KeyId};
 use super::error::{Decoded, Malformed};
 use crate::base::time::{Time, TimeRange};
 use crate::base::value::{Kind, Value};
+use crate::base::word::load_word;
 
 /// The low bits of the varint that starts an entry.
 const DELETE: u64 = 1;

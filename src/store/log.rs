@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use super::codec::bytes::{Put, load_word};
+use super::codec::bytes::Put;
 use super::error::{Error, InFile, Result};
 use crate::base::disk::{Appender, Disk};
 use crate::base::limits::MIB;
+use crate::base::word::load_word;
 
 /// The synced length (8), the payload's length (4) and checksum (4), and a checksum of those and the offset (4).
 const HEADER: usize = 20;

@@ -40,8 +40,8 @@ impl Readings {
         series_of(self.store.dictionary.keys.get(id).unwrap_or_default())
     }
 
-    pub fn field_name(&self, id: FieldId) -> &[u8] {
-        self.store.dictionary.field(id).map_or(&[], |field| field.name)
+    pub fn field_name(&self, id: FieldId) -> &str {
+        self.store.dictionary.field(id).and_then(|field| str::from_utf8(field.name).ok()).unwrap_or_default()
     }
 
     /// Every series that has all of `terms`, among others, unless that is more than `most`. A term is a measurement or

@@ -1,5 +1,6 @@
 //! The primitives of every format: varints, little-endian words, strings with a length, and checksums.
 
+use crate::base::word::load_word;
 use crate::store::error::{Decoded, Malformed};
 
 /// Maps 0, -1, 1, -2, ... to 0, 1, 2, 3, ... so that small magnitudes have few bits.
@@ -11,16 +12,6 @@ pub fn zigzag(number: i64) -> u64 {
 #[inline]
 pub fn unzigzag(number: u64) -> i64 {
     (number >> 1) as i64 ^ -((number & 1) as i64)
-}
-
-/// The eight bytes at `at` as a little-endian word, with zeros for any past the end.
-#[inline]
-pub fn load_word(bytes: &[u8], at: usize) -> u64 {
-    let rest = bytes.get(at..).unwrap_or_default();
-    match rest.first_chunk() {
-        Some(word) => u64::from_le_bytes(*word),
-        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
 }
 
 pub trait Put {

@@ -5,7 +5,8 @@
 //! Keeping the two parts in separate streams lets both decode without a branch per number. Numbers that would spoil
 //! the choice of `k` are listed apart, as exceptions, and coded as zeros.
 
-use super::bytes::{Input, Put, load_word};
+use super::bytes::{Input, Put};
+use crate::base::word::load_word;
 use crate::store::error::{Decoded, Malformed};
 
 pub const GROUP: usize = 128;

@@ -21,10 +21,11 @@ pub(super) use root::Root;
 pub use writer::BlockSizes;
 pub(super) use writer::FileWriter;
 
-use super::codec::bytes::{checked, load_word};
+use super::codec::bytes::checked;
 use super::context::{Context, FORMAT};
 use super::error::{AtOffset, Decoded, Error, InFile, Malformed, Result};
 use super::file_name::FileName;
+use crate::base::word::load_word;
 
 /// The root's offset (8), the format (4), a checksum of those (4) and [`MAGIC`] (8).
 const FOOTER: usize = 24;

@@ -1,0 +1,105 @@
+//! The wiring: options, start-up and shutdown.
+
+mod options;
+pub mod schemas;
+mod toml_file;
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use options::Options;
+use options::{Address, Text};
+use schemas::SchemaFiles;
+
+use crate::base::clock::SystemClock;
+use crate::base::disk::OsDisk;
+use crate::ingest::Ingest;
+use crate::ingest::rules::Rules;
+use crate::serve::listener::{Listener, Shutdown};
+use crate::serve::metrics::Metrics;
+use crate::serve::{http, line};
+use crate::store::{self, Store, Workers};
+use crate::table::{DEFAULT_TABLE, Database};
+
+/// How long connections get to finish when the daemon is asked to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Serves until SIGTERM or SIGINT, and then drains and syncs.
+pub fn run(options: Options) -> Result<()> {
+    let options = options.with_config_file()?;
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    // Each connection takes a file descriptor, and the usual soft limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(2 * cores + 2).enable_all().build()?;
+    let served = runtime.block_on(serve(&options, cores));
+    runtime.shutdown_background();
+    served
+}
+
+async fn serve(options: &Options, cores: usize) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let schema_files = SchemaFiles::read(options.schemas.as_deref())?;
+    let schemas = schema_files.parse()?;
+    let (path, budget, metrics) = (options.data_dir()?, options.budget()?, Metrics::new()?);
+    let cannot_open = || format!("cannot open the data directory {}", path.display());
+    let disk = Arc::new(OsDisk::open(&path).with_context(cannot_open)?);
+    let store = Store::open(disk, Arc::new(SystemClock::default()), store::Options::new(budget, cores))
+        .with_context(cannot_open)?;
+    let database = Arc::new(Database::open(store, budget, cores, schemas.tables)?);
+
+    // Bound only now, so that whoever can connect is served.
+    let http = bind("http", options.http, 8086, options)?;
+    let line = bind("line", options.line, 9009, options)?;
+
+    let fsync_seconds = metrics.fsync_seconds.clone();
+    let on_sync = move |took: Duration| fsync_seconds.observe(took.as_secs_f64());
+    let workers = Arc::new(Workers::start(database.store.clone(), options.sync_policy(), on_sync)?);
+    let ingest = Ingest::new(
+        database.clone(),
+        workers.clone(),
+        Rules::new(schemas.rules),
+        budget,
+        metrics.write_seconds.clone(),
+    )?;
+    if let Some(directory) = options.schemas.clone() {
+        tokio::spawn(schemas::watch(directory, schema_files, ingest.clone()));
+    }
+
+    let (shutdown, mut banner) = (Shutdown::default(), format!("saltern {}\n", env!("CARGO_PKG_VERSION")));
+    banner += &format!("  data  {}\n", path.display());
+    if let Some(listener) = http {
+        banner += &format!("  http  http://{}\n", listener.address);
+        http::serve(listener, http::Api::new(ingest.clone(), metrics), &shutdown);
+    }
+    if let Some(listener) = line {
+        banner += &format!("  line  tcp://{}\n", listener.address);
+        line::serve(listener, ingest.clone(), database.table_or_create(DEFAULT_TABLE)?, &shutdown);
+    }
+    // Nobody may be reading, and that is no reason to stop.
+    let _ = writeln!(std::io::stdout(), "{banner}ready");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    database.store.stop_compacting();
+    shutdown.requested.cancel();
+    shutdown.tasks.close();
+    if tokio::time::timeout(DRAIN_TIMEOUT, shutdown.tasks.wait()).await.is_err() {
+        tracing::warn!("stopping with {} connections still busy", shutdown.tasks.len());
+    }
+    workers.stop().context("cannot sync the last writes")
+}
+
+fn bind(name: &str, given: Option<Text<Address>>, default_port: u16, options: &Options) -> Result<Option<Listener>> {
+    let address =
+        given.map_or(Some(SocketAddr::from((Ipv4Addr::LOCALHOST, default_port))), |Text(Address(address))| address);
+    address.map(|address| Listener::bind(name, address, options.grant(name)).map_err(|why| anyhow!(why))).transpose()
+}

@@ -1,0 +1,184 @@
+//! The daemon's options. Each comes from the command line, or else a `SALTERN_*` variable, or else the config file.
+
+use std::fmt::Display;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::base::limits::Budget;
+use crate::serve::access::Rights;
+use crate::store::SyncPolicy;
+
+#[derive(Debug, Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Options {
+    /// Where the data is kept [default: the user's data directory, such as ~/.local/share/saltern]
+    #[arg(long, env = "SALTERN_DATA_DIR", value_name = "DIR")]
+    #[serde(alias = "data_dir")]
+    pub data_dir: Option<PathBuf>,
+
+    /// A TOML file with any of these options, by the same names
+    #[arg(long, env = "SALTERN_CONFIG", value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+
+    /// A directory of TOML files with table settings and topic rules; changes to it are picked up while running
+    #[arg(long, env = "SALTERN_SCHEMAS", value_name = "DIR")]
+    pub schemas: Option<PathBuf>,
+
+    /// The ceiling on memory, such as 256MiB [default: a quarter of the machine's]
+    #[arg(long, env = "SALTERN_MEMORY", value_name = "SIZE")]
+    pub memory: Option<Text<Memory>>,
+
+    /// `always`, or a duration such as 5s: acknowledge first, and lose up to that long on a power cut [default: always]
+    #[arg(long, env = "SALTERN_SYNC", value_name = "WHEN")]
+    pub sync: Option<Text<Sync>>,
+
+    /// The address of the HTTP API, or `off` [default: 127.0.0.1:8086]
+    #[arg(long, env = "SALTERN_HTTP", value_name = "ADDR")]
+    pub http: Option<Text<Address>>,
+
+    /// The address for line protocol over TCP, or `off` [default: 127.0.0.1:9009]
+    #[arg(long, env = "SALTERN_LINE", value_name = "ADDR")]
+    pub line: Option<Text<Address>>,
+
+    /// The address of the MQTT listener, or `off` [default: 127.0.0.1:1883]
+    #[arg(long, env = "SALTERN_MQTT", value_name = "ADDR")]
+    pub mqtt: Option<Text<Address>>,
+
+    /// Let anyone who can reach a listener write to it, or do more: `mqtt`, `http=read+write`, `http=read+write+admin`
+    #[arg(long, env = "SALTERN_ANONYMOUS", value_name = "LISTENER[=RIGHTS]", value_delimiter = ',')]
+    pub anonymous: Vec<Text<Grant>>,
+}
+
+impl Options {
+    /// Fills in what is not set from the config file, if there is one. Its paths are relative to itself.
+    pub fn with_config_file(self) -> Result<Options> {
+        let Some(path) = &self.config else { return Ok(self) };
+        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let file: Options = super::toml_file::parse(path, &text)?;
+        let beside_file = |relative: PathBuf| path.with_file_name("").join(relative);
+        Ok(Options {
+            data_dir: self.data_dir.or(file.data_dir.map(beside_file)),
+            schemas: self.schemas.or(file.schemas.map(beside_file)),
+            memory: self.memory.or(file.memory),
+            sync: self.sync.or(file.sync),
+            http: self.http.or(file.http),
+            line: self.line.or(file.line),
+            mqtt: self.mqtt.or(file.mqtt),
+            anonymous: if self.anonymous.is_empty() { file.anonymous } else { self.anonymous },
+            config: self.config,
+        })
+    }
+
+    pub fn data_dir(&self) -> Result<PathBuf> {
+        let default = || Some(dirs::data_dir()?.join("saltern"));
+        self.data_dir.clone().or_else(default).context("there is no home directory; give --data-dir")
+    }
+
+    pub fn budget(&self) -> Result<Budget> {
+        self.memory.map_or_else(default_budget, |Text(Memory(budget))| Ok(budget))
+    }
+
+    pub fn sync_policy(&self) -> SyncPolicy {
+        self.sync.map_or(SyncPolicy::Always, |Text(Sync(policy))| policy)
+    }
+
+    pub fn grant(&self, listener: &str) -> Option<Rights> {
+        self.anonymous.iter().rfind(|grant| grant.0.listener == listener).map(|grant| grant.0.rights)
+    }
+}
+
+fn default_budget() -> Result<Budget> {
+    let mut system = sysinfo::System::new().context("cannot tell how much memory there is; give --memory")?;
+    system.refresh_memory();
+    let total = system.total_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory));
+    Ok(Budget { total: usize::try_from(total / 4).unwrap_or(usize::MAX / 4).max(Budget::SMALLEST) })
+}
+
+/// A value that is written the same way on the command line and in the file.
+#[derive(Clone, Copy, Debug)]
+pub struct Text<T>(pub T);
+
+impl<T: FromStr> FromStr for Text<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Text<T>, T::Err> {
+        text.parse().map(Text)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Text<T>, D::Error> {
+        String::deserialize(input)?.parse().map_err(de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Memory(Budget);
+
+impl FromStr for Memory {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Memory, String> {
+        let total = text.parse::<bytesize::ByteSize>().ok().and_then(|size| usize::try_from(size.0).ok());
+        let budget = total.filter(|&total| total >= Budget::SMALLEST).map(|total| Memory(Budget { total }));
+        budget.ok_or(format!("expected a size such as 256MiB or 2GiB, and at least {}MiB", Budget::SMALLEST >> 20))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sync(SyncPolicy);
+
+impl FromStr for Sync {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Sync, Self::Err> {
+        match humantime::parse_duration(text) {
+            _ if text == "always" => Ok(Sync(SyncPolicy::Always)),
+            Ok(delay) if !delay.is_zero() && delay.as_secs() <= 86_400 => Ok(Sync(SyncPolicy::Within(delay))),
+            _ => Err("expected always, or a duration of up to a day such as 5s"),
+        }
+    }
+}
+
+/// `None` is off.
+#[derive(Clone, Copy, Debug)]
+pub struct Address(pub Option<SocketAddr>);
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Address, Self::Err> {
+        if text == "off" {
+            return Ok(Address(None));
+        }
+        // `localhost` is also ::1, but most devices and clients try only IPv4.
+        let address = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+        address
+            .map(|address| Address(Some(address)))
+            .ok_or("expected an address and port such as 127.0.0.1:8086, or off")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Grant {
+    listener: String,
+    rights: Rights,
+}
+
+impl FromStr for Grant {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Grant, String> {
+        let (listener, rights) =
+            text.split_once('=').map_or((text, Ok(Rights::WRITE)), |(name, rights)| (name, rights.parse()));
+        if !["http", "line", "mqtt"].contains(&listener) {
+            return Err(format!("{listener:?} is not one of the listeners http, line and mqtt"));
+        }
+        Ok(Grant { listener: listener.to_owned(), rights: rights? })
+    }
+}

@@ -1,0 +1,42 @@
+//! The forms in which results are written.
+
+mod json;
+
+use super::{Parameters, Result};
+use crate::base::time::{MICROSECOND, MILLISECOND, Rfc3339, SECOND, Time};
+use crate::base::value::Value;
+use crate::table::series::Series;
+
+/// Appends each part of a result to `out`, in the order of the methods here.
+pub trait Format: Send {
+    fn content_type(&self) -> &'static str;
+
+    fn start(&mut self, _out: &mut Vec<u8>) {}
+
+    /// A series in a list of series, with no columns or rows.
+    fn series_alone(&mut self, out: &mut Vec<u8>, series: Series);
+
+    fn start_series(&mut self, out: &mut Vec<u8>, series: Series, columns: &[&str]);
+
+    fn row(&mut self, out: &mut Vec<u8>, time: Time, values: &[Option<Value>]);
+
+    fn end_series(&mut self, _out: &mut Vec<u8>) {}
+
+    fn finish(&mut self, _out: &mut Vec<u8>) {}
+}
+
+/// Takes `format` and `epoch`.
+pub fn take(parameters: &mut Parameters) -> Result<Box<dyn Format>> {
+    let units = [("ns", 1), ("us", MICROSECOND), ("ms", MILLISECOND), ("s", SECOND)];
+    let times = parameters.take_choice("epoch", &units)?.map_or(Times::Text(Rfc3339::default()), Times::Epoch);
+    let json: fn(Times) -> Box<dyn Format> = |times| Box::new(json::Json::new(times));
+    let formats = [("json", json), ("ndjson", |times| Box::new(json::JsonLines::new(times)))];
+    Ok(parameters.take_choice("format", &formats)?.unwrap_or(json)(times))
+}
+
+/// How times are written.
+pub enum Times {
+    Text(Rfc3339),
+    /// As a count of this many nanoseconds, rounded down.
+    Epoch(i64),
+}

@@ -1,0 +1,36 @@
+//! Questions to a readings table: which series, their latest values and their ranges, and deletes.
+//!
+//! A request's parameters become a [`Plan`]. An [`Answer`] carries it out one bounded step at a time, and [`Results`]
+//! turns the steps into chunks of bytes. Nothing is held between steps, so a stalled reader holds up nobody.
+
+mod delete;
+pub mod format;
+mod latest;
+mod parameters;
+mod plan;
+mod range;
+mod results;
+pub mod selector;
+mod series;
+pub mod time_text;
+
+pub use delete::Deletion;
+pub use latest::LatestValues;
+pub use parameters::Parameters;
+pub use plan::Plan;
+pub use range::Range;
+pub use results::{Answer, Output, Results};
+pub use series::SeriesList;
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    /// Says what is wrong with the request, and what would be right.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Store(#[from] crate::store::Error),
+}
+
+pub type Result<T> = std::result::Result<T, QueryError>;

@@ -1,0 +1,95 @@
+//! What a query is about: a table, some of its series, some fields and a range of time.
+
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+
+use super::selector::Selector;
+use super::time_text::{parse_time, parse_zone};
+use super::{Parameters, QueryError, Result};
+use crate::base::time::{Order, Time, TimeRange};
+use crate::store::{Columns, Frame, Key, KeyId, Scan};
+use crate::table::{DEFAULT_TABLE, Database, Readings};
+
+/// The cells that one step of a query decodes.
+const PAGE_WEIGHT: usize = 1 << 16;
+
+pub struct Plan {
+    pub table: Arc<Readings>,
+    pub selector: Selector,
+    /// In the order in which they were asked for. `None` is all of them.
+    pub fields: Option<Vec<String>>,
+    pub columns: Columns,
+    pub range: TimeRange,
+    pub zone: Tz,
+    pub now: Time,
+    pub order: Order,
+    /// The most rows of each series.
+    pub limit: usize,
+}
+
+impl Plan {
+    /// Takes `table`, `match`, `topic`, `fields`, `from`, `to` and `tz`.
+    pub fn take(parameters: &mut Parameters, database: &Database) -> Result<Plan> {
+        let name = parameters.take_text("table")?.unwrap_or_else(|| DEFAULT_TABLE.into());
+        let table = database.table(&name).ok_or_else(|| {
+            let names: Vec<String> = database.tables().iter().take(20).map(|table| table.store.name.clone()).collect();
+            QueryError::NotFound(format!("there is no table {name:?}; there are {}", names.join(", ")))
+        })?;
+        let selector = Selector {
+            patterns: parameters.take_all("match", str::parse)?,
+            topics: parameters.take_all("topic", str::parse)?,
+        };
+        let fields = parameters.take("fields", parse_names)?;
+        let (zone, now) = (parameters.take("tz", parse_zone)?.unwrap_or(Tz::UTC), database.store.time().now());
+        let from = parameters.take("from", |text| parse_time(text, zone, now))?;
+        let to = parameters.take("to", |text| parse_time(text, zone, now))?;
+        if from.zip(to).is_some_and(|(from, to)| from > to) {
+            return Err(QueryError::Invalid("from is after to; from is the older end of the range".into()));
+        }
+        let range =
+            from.map_or(TimeRange::ALL, TimeRange::since).intersect(to.map_or(TimeRange::ALL, TimeRange::before));
+        let columns = fields.as_ref().map_or(Columns::ALL, Columns::named);
+        Ok(Plan { table, selector, fields, columns, range, zone, now, order: Order::default(), limit: usize::MAX })
+    }
+
+    /// Takes `limit` and `order` too.
+    pub fn take_with_order(parameters: &mut Parameters, database: &Database) -> Result<Plan> {
+        let plan = Plan::take(parameters, database)?;
+        let order = parameters.take_choice("order", &[("desc", Order::NewestFirst), ("asc", Order::OldestFirst)])?;
+        Ok(Plan {
+            order: order.unwrap_or(plan.order),
+            limit: parameters.take_count("limit")?.unwrap_or(plan.limit),
+            ..plan
+        })
+    }
+
+    /// The series that it is about, sorted by name. Some may have no reading in the range.
+    pub fn series(&self) -> std::vec::IntoIter<KeyId> {
+        self.selector.select(&self.table, usize::MAX).unwrap_or_default().into_iter()
+    }
+
+    /// Reads the next page of a series from `remaining`, of which about `rows` more rows are wanted. The frame is empty
+    /// only when there is no more.
+    pub fn next_page(&self, series: KeyId, remaining: &mut TimeRange, rows: usize, frame: &mut Frame) -> Result<()> {
+        let weight = rows.saturating_mul(16).min(PAGE_WEIGHT);
+        let mut scan = Scan { columns: &self.columns, remaining: *remaining, order: self.order, weight };
+        self.table.store.next_page(Key::Interned(series), &mut scan, frame)?;
+        *remaining = scan.remaining;
+        Ok(())
+    }
+}
+
+/// Names between commas, in which `\,` is a comma.
+pub fn parse_names(text: &str) -> std::result::Result<Vec<String>, String> {
+    let mut names: Vec<String> = Vec::new();
+    for part in text.split(',') {
+        match names.last_mut().filter(|name| name.ends_with('\\')) {
+            Some(name) => name.replace_range(name.len() - 1.., &format!(",{part}")),
+            None => names.push(part.to_owned()),
+        }
+    }
+    let mut seen = std::collections::HashSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    if seen.contains("") { Err("expected names between commas, such as temp,humidity".into()) } else { Ok(names) }
+}

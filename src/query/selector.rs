@@ -1,0 +1,144 @@
+//! Chooses series: by patterns such as `cpu,hostname=host_*`, and by MQTT filters on the `topic` tag.
+
+use std::str::FromStr;
+
+use crate::base::topic::Filter;
+use crate::store::KeyId;
+use crate::table::Readings;
+use crate::table::series::{Series, escape};
+
+/// A series is chosen if it fits any of the patterns and any of the filters. An empty list lets all through.
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    pub patterns: Vec<Pattern>,
+    pub topics: Vec<Filter>,
+}
+
+impl Selector {
+    pub fn matches(&self, series: Series) -> bool {
+        let has_topic = |filter: &Filter| series.tag("topic").is_some_and(|topic| filter.matches(&topic));
+        (self.patterns.is_empty() || self.patterns.iter().any(|pattern| pattern.matches(series)))
+            && (self.topics.is_empty() || self.topics.iter().any(has_topic))
+    }
+
+    /// The chosen series, sorted by name, unless more than `most` would have to be looked at.
+    pub fn select(&self, table: &Readings, most: usize) -> Option<Vec<KeyId>> {
+        let exact_topics: Option<Vec<&str>> = self.topics.iter().map(Filter::as_topic).collect();
+        let term_lists: Vec<Vec<String>> = match exact_topics.filter(|topics| !topics.is_empty()) {
+            Some(topics) => topics.into_iter().map(|topic| vec![format!("topic={}", escape(topic))]).collect(),
+            None if self.patterns.is_empty() => vec![Vec::new()],
+            None => self.patterns.iter().map(|pattern| pattern.terms.clone()).collect(),
+        };
+        let mut ids = Vec::new();
+        for terms in term_lists {
+            ids.extend(table.candidates(&terms, most - ids.len())?);
+            if ids.len() > 2 * table.series_count() as usize {
+                ids = (0..table.series_count()).collect();
+                break;
+            }
+        }
+        let named = ids.into_iter().map(|id| (table.series(id), id));
+        let mut chosen: Vec<(Series, KeyId)> = named.filter(|(series, _)| self.matches(*series)).collect();
+        chosen.sort_unstable();
+        chosen.dedup_by_key(|(_, id)| *id);
+        Some(chosen.into_iter().map(|(_, id)| id).collect())
+    }
+}
+
+/// A measurement and any of its tags, escaped as in line protocol, with `*` for any text and `\*` for a star.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    measurement: Wildcard,
+    tags: Vec<(Wildcard, Wildcard)>,
+    /// The parts that have no wildcard, as the tag index knows them.
+    terms: Vec<String>,
+}
+
+impl Pattern {
+    fn matches(&self, series: Series) -> bool {
+        let has_tag =
+            |(key, value): &(Wildcard, Wildcard)| series.tags().any(|tag| key.matches(&tag.0) && value.matches(&tag.1));
+        self.measurement.matches(&series.measurement()) && self.tags.iter().all(has_tag)
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Pattern, String> {
+        let (measurement, mut rest) = Wildcard::take(text, &[',']);
+        let mut tags = Vec::new();
+        while let Some(tag) = rest.strip_prefix(',') {
+            let (key, after_key) = Wildcard::take(tag, &[',', '=']);
+            let value;
+            (value, rest) = Wildcard::take(after_key.strip_prefix('=').unwrap_or_default(), &[',']);
+            tags.push((key, value));
+        }
+        let names = tags.iter().flat_map(|(key, value)| [key, value]).chain([&measurement]);
+        if names.into_iter().any(|name| name.literal() == Some("")) {
+            return Err("expected a measurement and any tags, such as cpu, cpu,host=a or *,site=roof*".into());
+        }
+        let tag_term = |(key, value): &(Wildcard, Wildcard)| {
+            Some(format!("{}={}", escape(key.literal()?), escape(value.literal()?)))
+        };
+        let terms =
+            tags.iter().filter_map(tag_term).chain(measurement.literal().map(|name| escape(name).into())).collect();
+        Ok(Pattern { measurement, tags, terms })
+    }
+}
+
+/// The texts between the stars.
+#[derive(Clone, Debug)]
+struct Wildcard(Vec<String>);
+
+impl Wildcard {
+    /// Reads up to the first unescaped one of `ends`, and returns the rest from there.
+    fn take<'a>(text: &'a str, ends: &[char]) -> (Wildcard, &'a str) {
+        let (mut parts, mut part, mut characters) = (Vec::new(), String::new(), text.char_indices().peekable());
+        let end = loop {
+            match characters.next() {
+                None => break text.len(),
+                Some((at, character)) if ends.contains(&character) => break at,
+                Some((_, '*')) => parts.push(std::mem::take(&mut part)),
+                Some((_, '\\')) => {
+                    part.push(characters.next_if(|next| ",= *".contains(next.1)).map_or('\\', |next| next.1))
+                }
+                Some((_, character)) => part.push(character),
+            }
+        };
+        parts.push(part);
+        (Wildcard(parts), &text[end..])
+    }
+
+    fn literal(&self) -> Option<&str> {
+        if let [literal] = &self.0[..] { Some(literal) } else { None }
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        let [first, middle @ .., last] = &self.0[..] else { return self.literal() == Some(text) };
+        let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+        between.and_then(|text| middle.iter().try_fold(text, |text, part| Some(text.split_once(part)?.1))).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_asks_for_a_measurement_and_some_tags() {
+        let series = Series("air quality,room=hall%2C east,site=roof-2*");
+        let matches = |pattern: &str| pattern.parse::<Pattern>().unwrap().matches(series);
+        for pattern in
+            ["air quality", r"air\ quality,room=hall\, east", "*,site=r*f*", r"a*y,site=roof-2\*,room=*", "*,*=hall*"]
+        {
+            assert!(matches(pattern), "{pattern}");
+        }
+        for pattern in ["air", "*,site=roof", "*,floor=*", r"*,site=roof\*", "air q*quality", "*,room=*2C*"] {
+            assert!(!matches(pattern), "{pattern}");
+        }
+        for pattern in ["", "cpu,", "cpu,host", "cpu,host=", "cpu,=a", ",host=a"] {
+            assert!(pattern.parse::<Pattern>().is_err(), "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Every path of the API, with its methods and the right that it needs.
+
+use futures_util::future::BoxFuture;
+use hyper::{Method, StatusCode};
+
+use super::reply::{Failure, Reply};
+use super::{Request, admin, read, rejects, status, write};
+use crate::serve::access::Right::{self, Admin, Read, Write};
+
+type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
+
+pub struct Route {
+    methods: &'static [Method],
+    pub path: &'static str,
+    pub needs: Option<Right>,
+    pub handler: Handler,
+}
+
+const GET: &[Method] = &[Method::GET, Method::HEAD];
+const POST: &[Method] = &[Method::POST];
+
+const fn route(methods: &'static [Method], path: &'static str, needs: Option<Right>, handler: Handler) -> Route {
+    Route { methods, path, needs, handler }
+}
+
+static ROUTES: &[Route] = &[
+    route(GET, "/api/v1/latest", Some(Read), |request| Box::pin(read::latest(request))),
+    route(GET, "/api/v1/range", Some(Read), |request| Box::pin(read::range(request))),
+    route(GET, "/api/v1/series", Some(Read), |request| Box::pin(read::series(request))),
+    route(POST, "/write", Some(Write), |request| Box::pin(write::lines(request))),
+    route(POST, "/api/v2/write", Some(Write), |request| Box::pin(write::lines(request))),
+    route(POST, "/api/v3/write_lp", Some(Write), |request| Box::pin(write::lines(request))),
+    route(POST, "/api/v1/delete", Some(Admin), |request| Box::pin(admin::delete(request))),
+    route(POST, "/api/v1/flush", Some(Admin), |request| Box::pin(admin::flush(request))),
+    route(POST, "/api/v1/compact", Some(Admin), |request| Box::pin(admin::compact(request))),
+    route(GET, "/api/v1/rejects", Some(Read), |request| Box::pin(rejects::list(request))),
+    route(POST, "/api/v1/rejects/replay", Some(Admin), |request| Box::pin(rejects::replay(request))),
+    route(GET, "/api/v1/status", Some(Read), |request| Box::pin(status::status(request))),
+    route(GET, "/metrics", Some(Read), |request| Box::pin(status::metrics(request))),
+    route(GET, "/health", None, |request| Box::pin(status::health(request))),
+    route(GET, "/ready", None, |request| Box::pin(status::ready(request))),
+    route(GET, "/ping", None, |request| Box::pin(status::ping(request))),
+];
+
+pub fn find(method: &Method, path: &str) -> Result<&'static Route, Failure> {
+    let Some(route) = ROUTES.iter().find(|route| route.path == path) else {
+        let paths: Vec<&str> = ROUTES.iter().map(|route| route.path).collect();
+        return Err(Failure::new(
+            StatusCode::NOT_FOUND,
+            format!("there is no such path; there are {}", paths.join(", ")),
+        ));
+    };
+    if !route.methods.contains(method) {
+        return Err(Failure::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            format!("{path} takes {}, not {method}", route.methods[0]),
+        ));
+    }
+    Ok(route)
+}

@@ -1,0 +1,158 @@
+//! How the daemon is: for people, for Prometheus, and for whatever probes it.
+
+use std::collections::BTreeMap;
+
+use hyper::StatusCode;
+use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
+use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, TextEncoder};
+use serde::Serialize;
+use serde_json::json;
+
+use super::reply::{self, Failure, INFLUX_VERSION, Reply};
+use super::{Api, Request, blocking};
+use crate::base::time::SECOND;
+use crate::ingest::Tally;
+use crate::store::{self, CacheCounts, RegionStatus};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Serialize)]
+struct Status {
+    version: &'static str,
+    uptime_seconds: u64,
+    readings_stored: u64,
+    series: u64,
+    disk_bytes: u64,
+    /// Why the daemon is not ready, if it is not.
+    problems: Vec<String>,
+    schema_error: Option<String>,
+    sources: BTreeMap<String, Tally>,
+    tables: BTreeMap<String, TableStatus>,
+    block_cache: CacheCounts,
+}
+
+#[derive(Serialize)]
+struct TableStatus {
+    series: u64,
+    ttl_seconds: Option<i64>,
+    regions: Vec<RegionStatus>,
+}
+
+fn gather(api: &Api) -> store::Result<Status> {
+    let accounts = api.ingest.accounts();
+    let sources: BTreeMap<_, _> =
+        accounts.iter().map(|account| (account.source.to_string(), account.tally())).collect();
+    let mut tables = BTreeMap::new();
+    for table in api.database().tables() {
+        let ttl_seconds = table.store.schema().families[0].ttl.map(|ttl| ttl / SECOND);
+        let status =
+            TableStatus { series: table.series_count().into(), ttl_seconds, regions: table.store.region_statuses() };
+        tables.insert(table.store.name.clone(), status);
+    }
+    Ok(Status {
+        version: VERSION,
+        uptime_seconds: api.started.elapsed().as_secs(),
+        readings_stored: sources.values().map(|tally| tally.stored).sum(),
+        series: tables.values().map(|table| table.series).sum(),
+        disk_bytes: api.database().store.disk_bytes()?,
+        problems: problems(api),
+        schema_error: api.ingest.schema_error.lock().clone(),
+        sources,
+        tables,
+        block_cache: api.database().store.cache_counts(),
+    })
+}
+
+fn problems(api: &Api) -> Vec<String> {
+    api.database().store.failure().map(|error| format!("writes are refused: {error}")).into_iter().collect()
+}
+
+pub async fn status(request: Request) -> Result<Reply, Failure> {
+    request.url_parameters().finish()?;
+    let status = blocking(move || gather(&request.api)).await??;
+    Ok(reply::json(StatusCode::OK, &json!(status)))
+}
+
+pub async fn health(_: Request) -> Result<Reply, Failure> {
+    let health = json!({ "name": "saltern", "status": "pass", "message": "ready for queries and writes", "checks": [], "version": VERSION });
+    Ok(reply::json(StatusCode::OK, &health))
+}
+
+pub async fn ready(request: Request) -> Result<Reply, Failure> {
+    match problems(&request.api).join("; ") {
+        none if none.is_empty() => Ok(reply::json(StatusCode::OK, &json!({ "status": "ready" }))),
+        problems => Err(Failure::unavailable(problems)),
+    }
+}
+
+pub async fn ping(request: Request) -> Result<Reply, Failure> {
+    let verbose = request.url_parameters().take_flag("verbose")?;
+    Ok(if verbose { reply::json(StatusCode::OK, &json!({ "version": INFLUX_VERSION })) } else { reply::no_content() })
+}
+
+pub async fn metrics(request: Request) -> Result<Reply, Failure> {
+    let mut families = request.api.metrics.registry.gather();
+    let status = blocking(move || gather(&request.api)).await??;
+    let text = status_metrics(&status).and_then(|more| {
+        families.extend(more);
+        TextEncoder::new().encode_to_string(&families)
+    });
+    let text = text.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(reply::with_body(StatusCode::OK, prometheus::TEXT_FORMAT, reply::whole(text.into_bytes())))
+}
+
+/// A name, its help text, and where its value is in a `T`.
+type Metric<T> = (&'static str, &'static str, fn(&T) -> u64);
+
+fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
+    let mut families = Vec::new();
+    let by_source: [Metric<Tally>; 5] = [
+        ("saltern_received_total", "Readings, and lines or messages that gave none.", |tally| tally.received),
+        ("saltern_stored_total", "Readings that became readable.", |tally| tally.stored),
+        ("saltern_ignored_total", "Input that is no reading and no mistake.", |tally| tally.ignored),
+        ("saltern_rejected_total", "Input that could not be stored.", |tally| tally.rejected),
+        ("saltern_unusable_times_total", "Readings stored at their arrival instead of their own time.", |tally| {
+            tally.unusable_times
+        }),
+    ];
+    for (name, help, count) in by_source {
+        let counters = IntCounterVec::new(Opts::new(name, help), &["source"])?;
+        status.sources.iter().for_each(|(source, tally)| counters.with_label_values(&[source]).inc_by(count(tally)));
+        families.extend(counters.collect());
+    }
+    let by_table: [Metric<TableStatus>; 5] = [
+        ("saltern_series", "Series in the catalog.", |table| table.series),
+        ("saltern_regions", "Regions.", |table| table.regions.len() as u64),
+        ("saltern_memstore_bytes", "Memory in memstores.", |table| {
+            table.regions.iter().map(|it| it.memstore_bytes as u64).sum()
+        }),
+        ("saltern_store_files", "Store files.", |table| table.regions.iter().map(|it| it.files as u64).sum()),
+        ("saltern_store_file_bytes", "The size of the store files.", |table| {
+            table.regions.iter().map(|it| it.file_bytes).sum()
+        }),
+    ];
+    for (name, help, size) in by_table {
+        let gauges = IntGaugeVec::new(Opts::new(name, help), &["table"])?;
+        status.tables.iter().for_each(|(name, table)| gauges.with_label_values(&[name]).set(size(table) as i64));
+        families.extend(gauges.collect());
+    }
+    for (name, help, size) in [
+        ("saltern_disk_bytes", "The size of the data directory.", status.disk_bytes),
+        ("saltern_block_cache_bytes", "Memory in the block cache.", status.block_cache.bytes),
+        ("saltern_problems", "Reasons why /ready fails.", status.problems.len() as u64),
+    ] {
+        let gauge = IntGauge::new(name, help)?;
+        gauge.set(size as i64);
+        families.extend(gauge.collect());
+    }
+    for (name, help, count) in [
+        ("saltern_block_cache_misses_total", "Reads from store files by queries.", status.block_cache.misses),
+        ("saltern_bloom_skips_total", "Reads that a Bloom filter spared.", status.block_cache.bloom_skips),
+    ] {
+        let counter = IntCounter::new(name, help)?;
+        counter.inc_by(count);
+        families.extend(counter.collect());
+    }
+    Ok(families)
+}
