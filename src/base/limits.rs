@@ -42,6 +42,11 @@ impl Budget {
         self.total / 16
     }
 
+    /// The buckets and kept values of one aggregate query.
+    pub fn query(self) -> usize {
+        self.total / 8
+    }
+
     /// What Sparkplug births have declared.
     pub fn sparkplug_aliases(self) -> usize {
         self.total / 32

@@ -3,13 +3,16 @@
 //! A request's parameters become a [`Plan`]. An [`Answer`] carries it out one bounded step at a time, and [`Results`]
 //! turns the steps into chunks of bytes. Nothing is held between steps, so a stalled reader holds up nobody.
 
+pub mod aggregate;
 mod delete;
 pub mod format;
 mod latest;
+mod parallel;
 mod parameters;
 mod plan;
 mod range;
 mod results;
+pub mod scalar;
 pub mod selector;
 mod series;
 pub mod time_text;

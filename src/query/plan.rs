@@ -12,7 +12,7 @@ use crate::store::{Columns, Frame, Key, KeyId, Scan};
 use crate::table::{DEFAULT_TABLE, Database, Readings};
 
 /// The cells that one step of a query decodes.
-const PAGE_WEIGHT: usize = 1 << 16;
+pub(super) const PAGE_WEIGHT: usize = 1 << 16;
 
 pub struct Plan {
     pub table: Arc<Readings>,

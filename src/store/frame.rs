@@ -231,6 +231,12 @@ impl Frame {
         }
     }
 
+    /// Keeps the rows whose entry in `keep` is true.
+    pub fn retain_rows(&mut self, keep: &[bool]) {
+        self.columns.iter_mut().for_each(|column| column.cells.retain(|cell| keep[cell.row as usize]));
+        self.drop_empty_rows();
+    }
+
     pub(super) fn drop_empty_rows(&mut self) {
         if self.columns.iter().any(|column| column.cells.len() == self.times.len()) {
             return;

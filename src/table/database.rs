@@ -28,6 +28,7 @@ pub enum TableError {
 pub struct Database {
     pub store: Arc<Store>,
     pub notes: Notes,
+    pub budget: Budget,
     tables: RwLock<BTreeMap<String, Arc<Readings>>>,
     /// Held while a table is created or altered.
     settings: Mutex<Vec<TableSettings>>,
@@ -46,6 +47,7 @@ impl Database {
     ) -> Result<Database, TableError> {
         let database = Database {
             notes: Notes::open(&store)?,
+            budget,
             store: Arc::new(store),
             tables: RwLock::default(),
             settings: Mutex::default(),
