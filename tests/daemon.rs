@@ -32,7 +32,10 @@ fn refusal(directory: &Path, options: &[&str]) -> String {
 fn the_data_directory_is_private_and_takes_one_daemon() {
     let daemon = Daemon::start();
     assert_eq!(fs::metadata(daemon.directory().join("data")).unwrap().permissions().mode() & 0o777, 0o700);
-    assert_eq!(refusal(daemon.directory(), &[]), "saltern: cannot open the data directory data: another Saltern is using it\n");
+    assert_eq!(
+        refusal(daemon.directory(), &[]),
+        "saltern: cannot open the data directory data: another Saltern is using it\n"
+    );
 }
 
 #[test]
@@ -41,8 +44,13 @@ fn a_mistake_in_a_file_is_reported_with_its_line() {
         ("schemas/plant.toml", "[[table]]\nname = \"plant\"\n\nttl = \"30 fortnights\"\n"),
         ("saltern.toml", "sync = \"5s\"\nmemory = \"lots\"\n"),
     ]);
-    assert!(refusal(directory.path(), &["--schemas", "schemas"]).starts_with("saltern: schemas/plant.toml, line 4: ttl is"));
-    assert!(refusal(directory.path(), &["--config", "saltern.toml"]).starts_with("saltern: saltern.toml, line 2: expected a size"));
+    assert!(
+        refusal(directory.path(), &["--schemas", "schemas"]).starts_with("saltern: schemas/plant.toml, line 4: ttl is")
+    );
+    assert!(
+        refusal(directory.path(), &["--config", "saltern.toml"])
+            .starts_with("saltern: saltern.toml, line 2: expected a size")
+    );
 }
 
 #[test]
@@ -56,20 +64,25 @@ fn schemas_are_reloaded_and_a_broken_one_changes_nothing() {
     save("[[table]]\nname = \"readings\"\nttl = \"30d\"");
     eventually("the old reading expires", || readings() == 1);
     save("[[table]]\nname = \"readings\"\nsalt_buckets = 4");
-    eventually("the mistake is reported", || daemon.get("/api/v1/status")["schema_error"].to_string().contains("16 salt buckets"));
+    eventually("the mistake is reported", || {
+        daemon.get("/api/v1/status")["schema_error"].to_string().contains("16 salt buckets")
+    });
     assert_eq!(readings(), 1);
 }
 
 #[test]
 fn regions_split_as_they_grow() {
-    let directory = directory_with(&[("schemas/t.toml", "[[table]]\nname = \"*\"\nsalt_buckets = 1\nregion_size = \"1MiB\"")]);
+    let directory =
+        directory_with(&[("schemas/t.toml", "[[table]]\nname = \"*\"\nsalt_buckets = 1\nregion_size = \"1MiB\"")]);
     let daemon = Daemon::start_in(directory, &["--schemas", "schemas"]);
     let mut random = fastrand::Rng::with_seed(6);
     let noise = |id| format!("m,id={id} v=\"{}\" 1\n", (0..1_000).map(|_| random.alphanumeric()).collect::<String>());
     daemon.write(&(0..3_000).map(noise).collect::<String>());
     let before = daemon.get("/api/v1/range");
     daemon.post("/api/v1/flush");
-    eventually("the region splits", || daemon.get("/api/v1/status")["tables"]["readings"]["regions"].as_array().unwrap().len() > 2);
+    eventually("the region splits", || {
+        daemon.get("/api/v1/status")["tables"]["readings"]["regions"].as_array().unwrap().len() > 2
+    });
     assert!(daemon.get("/api/v1/range") == before);
 }
 
@@ -79,14 +92,20 @@ fn nobody_beyond_loopback_gets_more_than_was_granted() {
     let daemon = Daemon::start_in(tempdir().unwrap(), &["--anonymous", "http"]);
     daemon.write("m v=1");
     let status = |method, path| daemon.request(method, path, &[], b"").0;
-    assert_eq!([status("GET", "/health"), status("GET", "/api/v1/latest"), status("POST", "/api/v1/flush")], [200, 403, 403]);
+    assert_eq!(
+        [status("GET", "/health"), status("GET", "/api/v1/latest"), status("POST", "/api/v1/flush")],
+        [200, 403, 403]
+    );
 }
 
 #[test]
 fn a_web_page_from_elsewhere_can_neither_read_nor_write() {
     let daemon = Daemon::start();
     assert_eq!(daemon.request("POST", "/write", &[("Origin", "https://example.com")], b"m v=1").0, 403);
-    assert_eq!(daemon.request("GET", "/api/v1/latest", &[("Host", "example.com"), ("User-Agent", "Mozilla/5.0")], b"").0, 403);
+    assert_eq!(
+        daemon.request("GET", "/api/v1/latest", &[("Host", "example.com"), ("User-Agent", "Mozilla/5.0")], b"").0,
+        403
+    );
     assert_eq!(daemon.get("/api/v1/status")["readings_stored"], 0);
 }
 
@@ -125,5 +144,8 @@ fn metrics_count_writes_syncs_and_queries() {
 fn explain_needs_no_daemon_and_pins_the_rowkey() {
     let output = saltern().args(["explain", "any/topic", "weather,site=roof temp=21.5 1798675200"]).output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
-    assert!(text.contains("0b|weather,site=roof|07424696836854775807") && text.contains("temp = 21.5 (float)"), "{text}");
+    assert!(
+        text.contains("01|weather,site=roof|07424696836854775807") && text.contains("temp = 21.5 (float)"),
+        "{text}"
+    );
 }

@@ -91,8 +91,13 @@ fn series_are_chosen_by_pattern_and_topic() {
         ("from=2&to=4", "b1 z/lamp"),
     ] {
         let reply = daemon.get(&format!("/api/v1/series?{parameters}"));
-        let tag = |series: &Value| series["tags"].as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned();
-        assert_eq!(reply["series"].as_array().unwrap().iter().map(tag).collect::<Vec<_>>().join(" "), expected, "{parameters}");
+        let tag =
+            |series: &Value| series["tags"].as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned();
+        assert_eq!(
+            reply["series"].as_array().unwrap().iter().map(tag).collect::<Vec<_>>().join(" "),
+            expected,
+            "{parameters}"
+        );
     }
 }
 
@@ -108,7 +113,10 @@ fn a_delete_masks_only_what_it_selects_and_only_earlier_writes() {
     daemon.write("m a=9i 3");
     for _ in ["with tombstones", "compacted"] {
         daemon.restart();
-        assert_eq!(daemon.get("/api/v1/range?epoch=ns")["series"][0]["rows"], json!([[3, 9, 3], [2, null, 2], [1, 1, 1]]));
+        assert_eq!(
+            daemon.get("/api/v1/range?epoch=ns")["series"][0]["rows"],
+            json!([[3, 9, 3], [2, null, 2], [1, 1, 1]])
+        );
         assert_eq!(daemon.get("/api/v1/series"), json!({"series": [{"measurement": "m", "tags": {}}]}));
         daemon.post("/api/v1/compact");
     }

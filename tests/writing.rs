@@ -2,7 +2,8 @@
 
 mod common;
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use common::Daemon;
 use flate2::{Compression, write::GzEncoder};
@@ -60,9 +61,12 @@ fn values_come_back_exactly_whatever_has_happened_to_the_store() {
 fn a_float_is_the_nearest_one_to_its_digits() {
     let (daemon, mut random) = (Daemon::start(), fastrand::Rng::with_seed(5));
     let mut digits = |most| (0..random.usize(1..=most)).map(|_| random.digit(10)).collect::<String>();
-    let numbers: Vec<String> = (0..20_000).map(|index| format!("{}{}.{}", &"-"[..index % 2], digits(12), digits(12))).collect();
-    daemon.write(&numbers.iter().enumerate().map(|(time, number)| format!("m v={number} {time}\n")).collect::<String>());
-    let expected: Value = numbers.iter().enumerate().map(|(time, number)| json!([time, number.parse::<f64>().unwrap()])).collect();
+    let numbers: Vec<String> =
+        (0..20_000).map(|index| format!("{}{}.{}", &"-"[..index % 2], digits(12), digits(12))).collect();
+    daemon
+        .write(&numbers.iter().enumerate().map(|(time, number)| format!("m v={number} {time}\n")).collect::<String>());
+    let expected: Value =
+        numbers.iter().enumerate().map(|(time, number)| json!([time, number.parse::<f64>().unwrap()])).collect();
     assert!(rows(&daemon, "") == expected);
 }
 
@@ -88,7 +92,9 @@ fn each_write_path_names_its_table_and_precision() {
         assert_eq!(daemon.request("POST", path, &[], format!("m v=1i {number}").as_bytes()).0, 204);
         assert_eq!(rows(&daemon, &format!("table={table}")), json!([[1_700_000_000_000_000_000i64, 1]]), "{path}");
     }
-    for (path, body, status) in [("/write", "\n", 204), ("/write?precision=x", "", 400), ("/write?db=_notes", "m v=1", 400)] {
+    for (path, body, status) in
+        [("/write", "\n", 204), ("/write?precision=x", "", 400), ("/write?db=_notes", "m v=1", 400)]
+    {
         assert_eq!(daemon.request("POST", path, &[], body.as_bytes()).0, status, "{path}");
     }
 }
@@ -110,14 +116,19 @@ fn bad_lines_are_named_and_cost_nothing_else() {
     let (status, reply) = daemon.request("POST", "/write", &[], body.as_bytes());
     let reply: Value = serde_json::from_str(&reply).unwrap();
     assert_eq!(status, 400);
-    assert!(reply["error"].as_str().unwrap().starts_with("partial write: line 4: unable to parse 'm v= 2': a field has no"));
+    assert!(
+        reply["error"].as_str().unwrap().starts_with("partial write: line 4: unable to parse 'm v= 2': a field has no")
+    );
     assert_eq!(reply["data"].as_array().unwrap().iter().map(|bad| &bad["line_number"]).collect::<Vec<_>>(), [4, 5, 8]);
     assert_eq!(rows(&daemon, ""), json!([[1, null, 1], [4, "two\nlines", null], [6, null, 6]]));
     assert_eq!(tally(&daemon, "http"), [6, 3, 3]);
 
     daemon.restart();
     let newest = &daemon.get("/api/v1/rejects")["rejects"][0];
-    assert_eq!([&newest["source"], &newest["input"], &newest["line"]], [&json!("http"), &json!("m v=5i 5x"), &json!(8)]);
+    assert_eq!(
+        [&newest["source"], &newest["input"], &newest["line"]],
+        [&json!("http"), &json!("m v=5i 5x"), &json!(8)]
+    );
 }
 
 #[test]
@@ -140,7 +151,9 @@ fn on_a_bare_socket_a_newline_ends_every_line_and_must_end_the_last() {
 fn a_gzip_body_may_have_several_members_but_must_be_whole() {
     let daemon = Daemon::start();
     let lines: String = (0..100_000).map(|time| format!("m v=1 {time}\n")).collect();
-    let send = |table: &str, body: &[u8]| daemon.request("POST", &format!("/write?db={table}"), &[("Content-Encoding", "gzip")], body);
+    let send = |table: &str, body: &[u8]| {
+        daemon.request("POST", &format!("/write?db={table}"), &[("Content-Encoding", "gzip")], body)
+    };
     assert_eq!(send("whole", &[gzip(&lines[..12_345]), gzip(&lines[12_345..])].concat()).0, 204);
     assert_eq!(tally(&daemon, "http"), [100_000, 100_000, 0]);
 
@@ -161,4 +174,36 @@ fn a_flood_of_series_is_turned_away_and_known_ones_go_on() {
     assert!(status == 400 && reply.contains("no memory is left for a new series"), "{status}");
     daemon.write("old v=2i,w=3i 2");
     assert_eq!(rows(&daemon, "match=old"), json!([[1, 1, null], [2, 2, 3]]));
+}
+
+#[test]
+fn it_makes_no_difference_where_a_body_is_cut_into_chunks() {
+    let (daemon, mut random) = (Daemon::start(), fastrand::Rng::with_seed(8));
+    let parts =
+        ["m v=1i", "m,a=b\\ c w=-2.5", "m s=\"x\ny\"", "m s=\"", "\"", "\\", ",u=t", " ", "\r", "#", "\u{feff}", "é"];
+    for round in 0..60 {
+        let mut line = |time| {
+            format!(
+                "{} {time}\n",
+                (0..random.usize(1..3)).map(|_| parts[random.usize(..parts.len())]).collect::<String>()
+            )
+        };
+        let body = (0..30).map(&mut line).collect::<String>().into_bytes();
+        let [whole, cut] = [body.len(), 1 + round % 20].map(|chunk_len| {
+            let table = format!("t{round}-{chunk_len}");
+            let mut request =
+                format!("POST /write?db={table} HTTP/1.1\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n")
+                    .into_bytes();
+            for chunk in body.chunks(chunk_len).chain([&[][..]]) {
+                request.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+            }
+            let (mut stream, mut reply) = (TcpStream::connect(daemon.address("http")).unwrap(), String::new());
+            stream.write_all(&request).and_then(|()| stream.read_to_string(&mut reply)).unwrap();
+            (
+                reply.split_once("\r\n\r\n").unwrap().1.to_owned(),
+                daemon.get(&format!("/api/v1/range?table={table}&to=2000-01-01")),
+            )
+        });
+        assert_eq!(whole, cut, "{}", String::from_utf8_lossy(&body));
+    }
 }

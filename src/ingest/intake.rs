@@ -11,7 +11,7 @@ use super::line::{BadLine, Dialect, LineSink, Precision, read_lines};
 use super::message::{Message, Outcome, Reading, Untimed};
 use super::rejects::{Origin, Reject};
 use super::rules::Rules;
-use super::{ALIAS_PREFIX, Ingest, Receipt};
+use super::{ALIAS_PREFIX, BATCH_BYTES, Ingest, Receipt};
 use crate::base::time::Time;
 use crate::store::{self, Batch};
 use crate::table::{Notes, Readings, TableError, Writer};
@@ -89,7 +89,7 @@ impl Intake {
         more_follows: bool,
         newlines: &mut u64,
     ) -> usize {
-        let writer = writer_for(&mut self.writers, table, text.len() / 4);
+        let writer = writer_for(&mut self.writers, table, (text.len() * 2).min(BATCH_BYTES * 2));
         let mut sink =
             LinesOfStream { others: &mut self.others, table, precision: dialect.precision, replayable: true };
         read_lines(text, dialect, more_follows, newlines, writer, &mut sink)

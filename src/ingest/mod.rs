@@ -28,6 +28,9 @@ use crate::table::Database;
 use payload::sparkplug::Aliases;
 use rules::Rules;
 
+/// A batch of this size is worth submitting, even if more input is at hand.
+pub const BATCH_BYTES: usize = 192 * KIB;
+
 const ALIAS_PREFIX: &[u8] = b"sparkplug/";
 /// What a queued write costs beside its batches.
 const BYTES_PER_WRITE: usize = KIB / 2;

@@ -17,7 +17,7 @@ use super::access::Right;
 use super::listener::{Listener, Shutdown};
 use super::read_buffer::read_with;
 use crate::ingest::line::{Dialect, LineStream, Precision};
-use crate::ingest::{Ingest, Intake};
+use crate::ingest::{BATCH_BYTES, Ingest, Intake};
 use crate::table::Readings;
 
 /// During shutdown, a connection is read until it has been quiet for this long.
@@ -50,20 +50,26 @@ async fn take_lines(
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
     let (mut receipts, mut is_first) = (VecDeque::new(), true);
     let ending = loop {
-        let take = |bytes: &[u8]| {
+        let mut take = |bytes: &[u8]| {
             if std::mem::take(&mut is_first) && is_http(bytes) {
                 return Err("this port takes bare line protocol, not HTTP");
             }
             lines.feed(bytes, &mut intake);
-            Ok(bytes.len())
+            Ok((bytes.len(), intake.bytes()))
         };
-        let read = tokio::select! {
+        let mut read = tokio::select! {
             biased;
-            read = read_with(stream, take) => read,
+            read = read_with(stream, &mut take) => read,
             () = stop.cancelled().then(|()| tokio::time::sleep(DRAIN_PAUSE)) => break Err("shutting down".into()),
         };
+        // While more has arrived already, it joins the batch: waking the commit thread costs as much as many lines.
+        while let Ok(Ok((1.., ..BATCH_BYTES))) = read
+            && let Some(next) = read_with(stream, &mut take).now_or_never()
+        {
+            read = next;
+        }
         match read {
-            Ok(Ok(0)) => break Ok(()),
+            Ok(Ok((0, _))) => break Ok(()),
             Ok(Ok(_)) => receipts.push_back(intake.submit(false).await),
             Ok(Err(reason)) => break Err(reason.into()),
             Err(error) => break Err(error.into()),

@@ -62,7 +62,7 @@ impl Batch {
     }
 
     /// Starts a row. It is part of the batch once it is finished, and is taken back if it is dropped instead.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, key: Key) -> RowWriter<'_> {
         let entry_start = self.bytes.len();
         self.put_key(key, 0);
@@ -82,7 +82,7 @@ impl Batch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_key(&mut self, key: Key, flags: u64) {
         match key {
             Key::Interned(id) => self.bytes.put_varint(u64::from(id) << 2 | flags),
@@ -138,7 +138,7 @@ impl RowWriter<'_> {
         bytes.truncate(start + 1 + len as usize);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(mut self, time: Time) {
         let (bytes, start) = (&mut self.batch.bytes, self.cells_start);
         let len = bytes.len() - start;

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::Store;
 use super::batch::Tombstone;
 use super::error::{AtOffset, Result};
 use super::file::{FileWriter, StoreFile};
@@ -13,7 +12,11 @@ use super::memstore::Run;
 use super::merge::{Merger, Scan, VersionLimit};
 use super::region::Region;
 use super::table::Table;
+use super::{Store, key_sort};
 use crate::base::time::{Order, TimeRange};
+use crate::base::word::warm;
+
+const WARMED_AT_ONCE: usize = 32;
 
 impl Store {
     /// Returns when everything committed before the call is in store files, and its WAL segments are gone.
@@ -83,17 +86,20 @@ fn flush_region(table: &Table, region: &Region, sequences: &RangeInclusive<u64>)
 fn write_file(
     table: &Table,
     family: usize,
-    mut runs: Vec<(&[u8], &Run)>,
+    runs: Vec<(&[u8], &Run)>,
     sequences: &RangeInclusive<u64>,
 ) -> Result<Option<Arc<StoreFile>>> {
     if runs.is_empty() {
         return Ok(None);
     }
-    runs.sort_unstable_by_key(|&(key, _)| key);
+    let runs = key_sort::sorted(runs);
     let versions = table.schema().families[family].versions;
     let mut writer = FileWriter::create(&table.context, sequences.clone())?;
     let (mut merger, mut frame) = (Merger::default(), Frame::default());
-    for (key, run) in runs {
+    for (index, &(key, run)) in runs.iter().enumerate() {
+        if index % WARMED_AT_ONCE == 0 {
+            warm(runs[index..].iter().take(WARMED_AT_ONCE).flat_map(|&(key, run)| [key, run.newest_rows()]));
+        }
         let mut tombstones: Vec<&Tombstone> = run.tombstones().collect();
         tombstones.sort_unstable();
         tombstones.dedup();

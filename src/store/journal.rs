@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::batch::Batch;
 use super::codec::bytes::{Input, Put};
@@ -40,6 +41,8 @@ pub struct Journal {
     /// The WAL failed at this record. What it had not synced is only in the memstores, so no write is taken until a
     /// flush has passed it.
     pub failed_at: Option<u64>,
+    /// How long the last sync took, until somebody takes note of it.
+    pub sync_time: Option<Duration>,
     writer: Option<LogWriter>,
 }
 
@@ -93,7 +96,10 @@ impl Journal {
 
     fn sync(&mut self) -> Result<()> {
         let Some(writer) = self.writer.as_mut().filter(|writer| writer.unsynced_bytes() > 0) else { return Ok(()) };
-        writer.sync().inspect_err(|_| self.abandon_segment())
+        let started = Instant::now();
+        let synced = writer.sync();
+        self.sync_time = Some(started.elapsed());
+        synced.inspect_err(|_| self.abandon_segment())
     }
 
     fn abandon_segment(&mut self) {
@@ -109,10 +115,7 @@ impl Journal {
         // A failure here is recorded in `failed_at`, and the flush is what makes up for it.
         let _ = self.sync();
         self.writer = None;
-        for table in tables {
-            table.regions().iter().for_each(|region| region.freeze());
-            table.forget_routes();
-        }
+        tables.iter().for_each(|table| table.freeze());
         let sequences = self.frozen_sequence + 1..=self.sequence;
         self.frozen = Some(Generation { sequences, segments: std::mem::take(&mut self.segments) });
         (self.frozen_sequence, self.memstore_bytes) = (self.sequence, 0);

@@ -17,6 +17,7 @@ use super::frame::{Columns, Frame};
 use crate::base::limits::KIB;
 use crate::base::time::{Order, Time, TimeRange};
 use crate::base::value::Kind;
+use crate::base::word::warm;
 
 /// A run's first stretch doubles up to the smaller size. Later ones grow with the run, up to the larger.
 const STRETCH_BYTES: std::ops::RangeInclusive<usize> = KIB..=16 * KIB;
@@ -121,15 +122,17 @@ impl Memstore {
         history.tombstones.push((history.sealed.len() as u32, tombstone));
     }
 
-    /// Every run, in no order.
+    /// Every run. Interned keys come by id, which is the order in which the dictionary has them in memory.
     pub fn runs(&self) -> impl Iterator<Item = (Key<'_>, &Run)> {
-        let interned = self.interned.iter().map(|(&id, index)| (Key::Interned(id), index));
+        let mut interned: Vec<_> = self.interned.iter().map(|(&id, &index)| (id, index)).collect();
+        interned.sort_unstable_by_key(|&(id, _)| id);
+        let interned = interned.into_iter().map(|(id, index)| (Key::Interned(id), index));
         let literal = self
             .literal
             .iter()
             .enumerate()
-            .flat_map(|(family, runs)| runs.iter().map(move |(key, index)| (Key::Literal { family, key }, index)));
-        interned.chain(literal).map(|(key, &index)| (key, &self.runs[index as usize]))
+            .flat_map(|(family, runs)| runs.iter().map(move |(key, &index)| (Key::Literal { family, key }, index)));
+        interned.chain(literal).map(|(key, index)| (key, &self.runs[index as usize]))
     }
 
     /// The first literal key of any family from `start` on.
@@ -174,6 +177,11 @@ impl Run {
         self.history.iter().flat_map(|history| &history.sealed).chain([&self.open])
     }
 
+    /// The bytes that a read starts with.
+    pub fn newest_rows(&self) -> &[u8] {
+        &self.open.rows
+    }
+
     fn stretch(&self, index: u32) -> &Stretch {
         self.history.as_ref().and_then(|history| history.sealed.get(index as usize)).unwrap_or(&self.open)
     }
@@ -199,6 +207,7 @@ impl Run {
             if !stretch.times.overlaps(*range) {
                 break;
             }
+            warm([&stretch.rows[..]].into_iter());
             let (mut input, start) = (Input(&stretch.rows), picks.len());
             while !input.is_empty() {
                 let offset = (stretch.rows.len() - input.0.len()) as u32;
@@ -248,19 +257,22 @@ impl Run {
             let later = self.ordered_tombstones().iter().rev().take_while(|(before, _)| pick.stretch < *before);
             masks.clear();
             masks.extend(later.filter(|(_, tombstone)| tombstone.range.contains(row.time)).map(|(_, it)| &it.column));
-            row.for_each_cell(|label, payload| {
-                let route = match label {
-                    Label::Field(id) => routes.of(id, dictionary, columns, frame)?,
-                    Label::Column(name, kind) => route(name, kind, columns, frame),
-                };
-                if let Some((index, kind)) = route {
-                    let column = frame.column_at(index as usize);
-                    if !masks.iter().any(|mask| mask.as_ref().is_none_or(|name| *name == column.name)) {
-                        column.set(at, kind, payload.word(kind), payload.string);
+            row.for_each_cell(
+                #[inline(always)]
+                |label, payload| {
+                    let route = match label {
+                        Label::Field(id) => routes.of(id, dictionary, columns, frame)?,
+                        Label::Column(name, kind) => route(name, kind, columns, frame),
+                    };
+                    if let Some((index, kind)) = route {
+                        let column = frame.column_at(index as usize);
+                        if !masks.iter().any(|mask| mask.as_ref().is_none_or(|name| *name == column.name)) {
+                            column.set(at, kind, payload.word(kind), payload.string);
+                        }
                     }
-                }
-                Ok(())
-            })?;
+                    Ok(())
+                },
+            )?;
         }
         Ok(())
     }

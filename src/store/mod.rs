@@ -16,6 +16,7 @@ mod file_name;
 mod flush;
 mod frame;
 mod journal;
+mod key_sort;
 mod log;
 mod manifest;
 mod memstore;

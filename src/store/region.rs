@@ -26,6 +26,8 @@ pub struct Layers {
 pub struct Region {
     pub id: u64,
     pub keys: KeyRange,
+    /// The WAL records that were in its files when it was opened, and that a replay must skip.
+    pub flushed_at_start: u64,
     layers: RwLock<Arc<Layers>>,
     /// Held while the files change, so that manifests are written one at a time.
     progress: Mutex<Progress>,
@@ -40,8 +42,7 @@ pub struct Progress {
 impl Region {
     /// Writes the manifest of a region that no table lists yet.
     pub fn create(context: &Context, keys: KeyRange, progress: Progress, layers: Layers) -> Result<Arc<Region>> {
-        let region =
-            Region { id: context.next_number(), keys, layers: Arc::new(layers).into(), progress: progress.into() };
+        let region = Region::new(context.next_number(), keys, progress, layers);
         region.write_manifest(context, progress, &region.layers().files)?;
         Ok(Arc::new(region))
     }
@@ -55,8 +56,12 @@ impl Region {
             manifest::read(&*context.disk, FileName::RegionManifest(id))?;
         let open_family = |files: Vec<_>| files.into_iter().map(|(number, size)| open_file(number, size)).collect();
         let layers = Layers { files: files.into_iter().map(open_family).collect::<Result<_>>()?, ..Layers::default() };
-        let progress = Progress { epoch, flushed_sequence }.into();
-        Ok(Arc::new(Region { id, keys, layers: Arc::new(layers).into(), progress }))
+        Ok(Arc::new(Region::new(id, keys, Progress { epoch, flushed_sequence }, layers)))
+    }
+
+    fn new(id: u64, keys: KeyRange, progress: Progress, layers: Layers) -> Region {
+        let flushed_at_start = progress.flushed_sequence;
+        Region { id, keys, flushed_at_start, layers: Arc::new(layers).into(), progress: progress.into() }
     }
 
     pub fn layers(&self) -> Arc<Layers> {

@@ -51,8 +51,7 @@ impl Store {
 
         let ids = regions.iter().map(|region| region.id).collect();
         self.write_node_manifest(&mut node, Some(TableEntry { regions: ids, ..table.manifest_entry() }))?;
-        *table.regions.write() = regions.into();
-        table.forget_routes();
+        table.replace_regions(regions);
         self.context.discard(FileName::RegionManifest(parent.id));
         Ok(())
     }

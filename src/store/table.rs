@@ -35,14 +35,25 @@ pub struct Table {
     observer: OnceLock<Arc<dyn Observer>>,
 }
 
-/// Where writes go, until the next freeze or split.
+/// Where writes go.
 #[derive(Default)]
 struct Routes {
-    /// Each region's active memstore and flushed sequence.
-    memstores: Vec<(Arc<RwLock<Memstore>>, u64)>,
-    /// By key id: one more than the index of its region, or 0 if that is not known yet, and its run there.
-    runs: Vec<(u32, RunIndex)>,
+    /// Each region's active memstore, until the next freeze.
+    memstores: Vec<Arc<RwLock<Memstore>>>,
+    /// By key id.
+    keys: Vec<Route>,
 }
+
+#[derive(Clone, Copy)]
+struct Route {
+    /// The index of the key's region, until the next split.
+    region: u32,
+    /// Its run in that region's memstore, until the next freeze.
+    run: RunIndex,
+}
+
+const UNKNOWN: u32 = u32::MAX;
+const NO_ROUTE: Route = Route { region: UNKNOWN, run: UNKNOWN };
 
 #[derive(Debug, serde::Serialize)]
 pub struct RegionStatus {
@@ -165,38 +176,36 @@ impl Table {
     /// by which they grew. The regions stay locked to the end, so readers see all of a row's families change at once.
     pub(super) fn apply(&self, batch: &[u8], sequence: u64) -> Decoded<usize> {
         let (regions, families) = (self.regions(), self.schema.read().families.len());
-        let Routes { memstores, runs } = &mut *self.routes.lock();
+        let Routes { memstores, keys } = &mut *self.routes.lock();
         if memstores.is_empty() {
-            memstores.extend(regions.iter().map(|it| (it.layers().active.clone(), it.progress().flushed_sequence)));
+            memstores.extend(regions.iter().map(|region| region.layers().active.clone()));
         }
-        runs.resize(self.dictionary.keys.count() as usize, (0, 0));
+        keys.resize(self.dictionary.keys.count() as usize, NO_ROUTE);
         let mut locked: Vec<_> = memstores.iter().map(|_| None).collect();
         for_each_entry(batch, |key, change| {
-            let slot = if let Key::Interned(id) = key { runs.get_mut(id as usize) } else { None };
-            let (region, known_run) = match slot.as_deref() {
-                Some(&(region @ 1.., run)) => (region as usize - 1, Some(run)),
-                _ => match self.resolve(key)? {
-                    (bytes, family) if family < families => (region_index(&regions, bytes), None),
-                    _ => return Err(Malformed),
-                },
+            let route = match key {
+                Key::Interned(id) => keys.get_mut(id as usize).ok_or(Malformed)?,
+                Key::Literal { family, .. } if family < families => &mut { NO_ROUTE },
+                Key::Literal { .. } => return Err(Malformed),
             };
-            let (memstore, flushed_sequence) = &memstores[region];
-            if sequence <= *flushed_sequence {
+            if route.region == UNKNOWN {
+                route.region = region_index(&regions, self.resolve(key)?.0) as u32;
+            }
+            let region = route.region as usize;
+            if sequence <= regions[region].flushed_at_start {
                 return Ok(());
             }
             let (memstore, _) = locked[region].get_or_insert_with(|| {
-                let memstore = memstore.write();
+                let memstore = memstores[region].write();
                 let bytes_before = memstore.bytes();
                 (memstore, bytes_before)
             });
-            let run = known_run.unwrap_or_else(|| {
-                let run = memstore.run_index(key);
-                slot.into_iter().for_each(|slot| *slot = (region as u32 + 1, run));
-                run
-            });
+            if route.run == UNKNOWN {
+                route.run = memstore.run_index(key);
+            }
             match change {
-                Change::Put(row) => memstore.put(run, row),
-                Change::Delete(tombstone) => memstore.delete(run, tombstone),
+                Change::Put(row) => memstore.put(route.run, row),
+                Change::Delete(tombstone) => memstore.delete(route.run, tombstone),
             }
             Ok(())
         })?;
@@ -207,8 +216,17 @@ impl Table {
         Ok(grown)
     }
 
-    /// To be called, with the journal held, whenever an active memstore has been replaced.
-    pub(super) fn forget_routes(&self) {
+    /// Sets each region's active memstore aside for flushing. The journal must be held.
+    pub(super) fn freeze(&self) {
+        self.regions().iter().for_each(|region| region.freeze());
+        let routes = &mut *self.routes.lock();
+        routes.memstores.clear();
+        routes.keys.iter_mut().for_each(|route| route.run = UNKNOWN);
+    }
+
+    /// The journal must be held.
+    pub(super) fn replace_regions(&self, regions: Vec<Arc<Region>>) {
+        *self.regions.write() = regions.into();
         *self.routes.lock() = Routes::default();
     }
 }

@@ -1,5 +1,6 @@
 //! The threads that drive a store: one commits writes in groups, one flushes, and one compacts and splits.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -46,7 +47,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// `on_sync` is told how long each commit that synced took.
+    /// `on_sync` is told how long each sync of the WAL took.
     pub fn start(
         store: Arc<Store>,
         policy: SyncPolicy,
@@ -56,7 +57,10 @@ impl Workers {
         let ((wake_flusher, flusher_alarm), (wake_compactor, compactor_alarm)) = (bounded(1), bounded(1));
         let spawn = |name: &str, work: Work| {
             let store = store.clone();
-            thread::Builder::new().name(name.into()).spawn(move || work(&store))
+            thread::Builder::new().name(name.into()).spawn(move || {
+                // Without one of these threads the daemon would look alive and store nothing. A restart recovers.
+                catch_unwind(AssertUnwindSafe(|| work(&store))).unwrap_or_else(|_| std::process::abort())
+            })
         };
         let threads = vec![
             spawn("commit", Box::new(move |store| commit(store, &queue, policy, &wake_flusher, on_sync)))?,
@@ -103,9 +107,7 @@ fn commit(
         let sync = awaited || sync_due.is_some_and(|due| due <= started);
         let batches = group.iter().flat_map(|write| &write.batches).map(|(table, batch)| (table, batch));
         let committed = store.commit(&batches.collect::<Vec<_>>(), sync);
-        if sync && committed.is_ok() {
-            on_sync(started.elapsed());
-        }
+        store.journal.lock().sync_time.take().into_iter().for_each(&on_sync);
         group.drain(..).for_each(|write| (write.done)(committed.clone()));
         sync_due = sync_due.filter(|_| !sync).or(Some(started + sync_delay)).filter(|_| !store.is_synced());
         if store.has_frozen() {
@@ -133,10 +135,14 @@ fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: 
 }
 
 fn flush(store: &Store, alarm: &Receiver<()>, wake_compactor: &Sender<()>) -> Result<()> {
-    let mut complaint = Complaint::default();
+    let (mut complaint, mut flushed_sequence) = (Complaint::default(), None);
     while alarm.recv_timeout(RETRY_DELAY) != Err(RecvTimeoutError::Disconnected) {
         if store.has_frozen() {
             complaint.update("flush", store.flush_frozen());
+        }
+        // Writers and users flush too.
+        let sequence = store.node.lock().flushed_sequence;
+        if flushed_sequence.replace(sequence) != Some(sequence) {
             let _ = wake_compactor.try_send(());
         }
         if store.failure().is_some() {

@@ -17,4 +17,5 @@ pub use database::{DEFAULT_TABLE, Database, TableError};
 pub use latest::LatestCell;
 pub use notes::Notes;
 pub use readings::Readings;
+pub use spellings::Fingerprint;
 pub use writer::{Names, Spelling, Writer};

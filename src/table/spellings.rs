@@ -14,7 +14,10 @@ use xxhash_rust::xxh3::xxh3_128_with_secret;
 /// What a spelling costs, with the room that the table keeps free.
 pub const BYTES_PER_SPELLING: usize = size_of::<Slot>() * 8 / 3;
 
-#[derive(Clone, Copy)]
+/// Beyond this, a table no longer fits in the processor's nearer caches.
+const LARGE_SLOTS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Default)]
 pub struct Fingerprint(u64, u64);
 
 /// The first half of the fingerprint is never 0 once the slot is filled.
@@ -91,7 +94,9 @@ impl Spellings {
     /// Also brings the caller's `view` up to date.
     pub fn insert(&self, fingerprint: Fingerprint, meaning: u64, view: &mut Arc<View>) {
         let (current, count) = &mut *self.0.lock();
-        if *count >= current.slots.len() / 4 * 3 {
+        // While the table is small it is kept sparse, since each collision costs a mispredicted branch.
+        let quarters = if current.slots.len() < LARGE_SLOTS { 1 } else { 3 };
+        if *count >= current.slots.len() / 4 * quarters {
             let larger = View::empty(current.secret, current.slots.len() * 2);
             for slot in current.slots.iter().filter(|slot| slot.first.load(Relaxed) != 0) {
                 larger.insert(

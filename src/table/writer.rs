@@ -62,6 +62,18 @@ impl Writer {
 }
 
 impl Names {
+    #[inline]
+    pub fn fingerprint(&self, series: &[u8], spelling: Spelling) -> Fingerprint {
+        self.known.fingerprint(series, spelling as u64)
+    }
+
+    #[inline]
+    pub fn known_series(&self, fingerprint: Fingerprint) -> Option<SeriesRef> {
+        self.known
+            .get(fingerprint)
+            .map(|meaning| SeriesRef { key: meaning as u32, measurement: (meaning >> 32) as u32 })
+    }
+
     /// Only for a spelling that is new is `canonical` asked to write the series out.
     #[inline]
     pub fn series<E: From<String>>(
@@ -70,9 +82,9 @@ impl Names {
         spelling: Spelling,
         canonical: impl FnOnce(&mut String) -> Result<(), E>,
     ) -> Result<SeriesRef, E> {
-        let fingerprint = self.known.fingerprint(bytes, spelling as u64);
-        if let Some(meaning) = self.known.get(fingerprint) {
-            return Ok(SeriesRef { key: meaning as u32, measurement: (meaning >> 32) as u32 });
+        let fingerprint = self.fingerprint(bytes, spelling);
+        if let Some(series) = self.known_series(fingerprint) {
+            return Ok(series);
         }
         let mut text = String::with_capacity(bytes.len());
         canonical(&mut text)?;

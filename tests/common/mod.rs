@@ -128,7 +128,8 @@ fn launch(directory: &Path, options: &[String]) -> (Child, HashMap<String, Strin
     command.envs(["SALTERN_HTTP", "SALTERN_LINE", "SALTERN_MQTT"].map(|listener| (listener, "127.0.0.1:0")));
     let mut process = command.spawn().unwrap();
     let lines = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let address = |line: String| Some((line.split_whitespace().next()?.to_owned(), line.split_once("://")?.1.to_owned()));
+    let address =
+        |line: String| Some((line.split_whitespace().next()?.to_owned(), line.split_once("://")?.1.to_owned()));
     let addresses: HashMap<_, _> = lines.take_while(|line| line != "ready").filter_map(address).collect();
     assert!(!addresses.is_empty(), "the daemon did not start");
     (process, addresses)

@@ -1,6 +1,7 @@
 //! InfluxDB's line protocol. `docs/line-protocol.md` describes the dialect.
 
 mod guesses;
+mod lookahead;
 mod number;
 mod point;
 mod reader;

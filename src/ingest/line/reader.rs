@@ -3,12 +3,13 @@
 use std::str::FromStr;
 
 use super::guesses::{After, Guesses};
+use super::lookahead::Lookahead;
 use super::point::read_rest;
 use super::syntax::{Cursor, Fault, Parsed, spell_series};
 use crate::base::limits::LINE_BYTES;
 use crate::base::time::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Time, from_epoch_number};
-use crate::store::Key;
-use crate::table::{Spelling, Writer};
+use crate::store::{FieldId, Key, RowWriter};
+use crate::table::{Names, SeriesRef, Spelling, Writer};
 
 /// The unit of a line's time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -77,8 +78,12 @@ pub fn read_lines(
     writer: &mut Writer,
     sink: &mut dyn LineSink,
 ) -> usize {
-    let mut reader =
-        Reader { precision: dialect.precision, guesses: Guesses::for_text(text.len()), scratch: String::new() };
+    let mut reader = Reader {
+        precision: dialect.precision,
+        lookahead: Lookahead::default(),
+        guesses: Guesses::for_text(text.len()),
+        scratch: String::new(),
+    };
     let mut cursor = Cursor { text, at: 0, newlines: *newlines, strings_span_lines: dialect.framed };
     while cursor.find_line() {
         let start = cursor;
@@ -101,6 +106,7 @@ pub fn too_long() -> String {
 
 struct Reader {
     precision: Precision,
+    lookahead: Lookahead,
     guesses: Guesses,
     scratch: String,
 }
@@ -109,34 +115,22 @@ impl Reader {
     #[inline(always)]
     fn read_line(&mut self, cursor: &mut Cursor, writer: &mut Writer, sink: &mut dyn LineSink) -> Parsed<()> {
         let (Writer { names, batch }, start) = (writer, cursor.at);
-        let raw_series = cursor.series()?;
-        let (mut rest, precision) = (*cursor, self.precision);
-        let series = names.series(raw_series, Spelling::LineProtocol, move |canonical| {
-            spell_series(raw_series, canonical)?;
-            // Checked first, so that text which is no line protocol at all leaves nothing in the catalog.
-            read_rest(&mut rest, precision, |_, _| {}).map(drop)
-        })?;
-
+        let series = match self.lookahead.series(cursor, names) {
+            Some(series) => series,
+            None => cursor.lend(|cursor| read_series(cursor, self.precision, names))?,
+        };
         let mut row = batch.put(Key::Interned(series.key));
         let mut after = After::start_of(series);
         loop {
-            let (mut field_start, rest) = (*cursor, &cursor.text[cursor.at..]);
-            if let Some(guess) = self.guesses.check(after, rest) {
-                cursor.at += guess.len as usize;
-                let value = cursor.value(&mut self.scratch)?;
-                if value.kind() == guess.kind {
-                    row.field(guess.field, value);
-                    after = After::field(guess.field);
-                    if cursor.has_more_fields() { continue } else { break }
+            let field_start = *cursor;
+            let field = match self.read_guessed_field(cursor, after, &mut row)? {
+                Some(field) => field,
+                None => {
+                    *cursor = field_start;
+                    cursor.lend(|cursor| self.read_field(cursor, after, series, names, &mut row))?
                 }
-            }
-            let name = field_start.field_name()?;
-            let name_len = rest.len() - (field_start.text.len() - field_start.at);
-            let value = field_start.value(&mut self.scratch)?;
-            let field = names.field(series, &name, value.kind())?;
-            self.guesses.learn(after, rest, name_len, field, value.kind());
-            row.field(field, value);
-            (after, *cursor) = (After::field(field), field_start);
+            };
+            after = After::field(field);
             if !cursor.has_more_fields() {
                 break;
             }
@@ -155,4 +149,52 @@ impl Reader {
         }
         Ok(())
     }
+
+    /// `None` if the field is not, by name and kind, the one that came here last time.
+    #[inline(always)]
+    fn read_guessed_field(
+        &mut self,
+        cursor: &mut Cursor,
+        after: After,
+        row: &mut RowWriter,
+    ) -> Parsed<Option<FieldId>> {
+        let Some(guess) = self.guesses.check(after, &cursor.text[cursor.at..]) else { return Ok(None) };
+        cursor.at += guess.len as usize;
+        let value = cursor.value(&mut self.scratch)?;
+        if value.kind() != guess.kind {
+            return Ok(None);
+        }
+        row.field(guess.field, value);
+        Ok(Some(guess.field))
+    }
+
+    #[inline(never)]
+    fn read_field(
+        &mut self,
+        cursor: &mut Cursor,
+        after: After,
+        series: SeriesRef,
+        names: &mut Names,
+        row: &mut RowWriter,
+    ) -> Parsed<FieldId> {
+        let start = cursor.at;
+        let name = cursor.field_name()?;
+        let name_len = cursor.at - start;
+        let value = cursor.value(&mut self.scratch)?;
+        let field = names.field(series, &name, value.kind())?;
+        self.guesses.learn(after, &cursor.text[start..], name_len, field, value.kind());
+        row.field(field, value);
+        Ok(field)
+    }
+}
+
+/// Reads a series that the lookahead did not know, and adds it to the catalog if it is new.
+#[inline(never)]
+fn read_series(cursor: &mut Cursor, precision: Precision, names: &mut Names) -> Parsed<SeriesRef> {
+    let raw = cursor.series()?;
+    names.series(raw, Spelling::LineProtocol, |canonical| {
+        spell_series(raw, canonical)?;
+        // Checked first, so that text which is no line protocol at all leaves nothing in the catalog.
+        read_rest(&mut cursor.clone(), precision, |_, _| {}).map(drop)
+    })
 }

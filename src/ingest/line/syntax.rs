@@ -53,6 +53,15 @@ impl<'a> Cursor<'a> {
         self.text.get(at).copied().unwrap_or(b'\n')
     }
 
+    /// Has code that is not inlined move a copy of the cursor, so that the cursor itself can stay in registers.
+    #[inline(always)]
+    pub fn lend<T>(&mut self, read: impl FnOnce(&mut Cursor<'a>) -> T) -> T {
+        let mut copy = *self;
+        let result = read(&mut copy);
+        *self = copy;
+        result
+    }
+
     /// Moves past blank lines, comments and indentation, and says whether a line is left.
     #[inline(always)]
     pub fn find_line(&mut self) -> bool {
@@ -68,6 +77,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past the next newline, and returns what came before it.
+    #[inline(always)]
     pub fn skip_line(&mut self) -> &'a [u8] {
         let rest = &self.text[self.at..];
         let len = memchr(b'\n', rest);
@@ -131,15 +141,18 @@ impl<'a> Cursor<'a> {
             self.at = end;
             return Ok(value);
         }
-        if self.peek() == b'"' { self.string(scratch).map(Value::Text) } else { self.other_value() }
+        self.lend(|it| if it.peek() == b'"' { it.string(scratch).map(Value::Text) } else { it.other_value() })
     }
 
     /// The usual numbers, and where they end: integers that cannot overflow, and short decimals.
     #[inline(always)]
     fn plain_number(&self) -> Option<(Value<'static>, usize)> {
-        let negative = self.peek() == b'-';
+        // The sign is looked for only when there is no digit, so that reading the digits does not wait for it.
+        let (negative, (whole, end)) = match digits(self.text, self.at, 0) {
+            (_, end) if end == self.at && self.peek() == b'-' => (true, digits(self.text, self.at + 1, 0)),
+            unsigned => (false, unsigned),
+        };
         let start = self.at + usize::from(negative);
-        let (whole, end) = digits(self.text, start, 0);
         if !(1..EXACT_DIGITS).contains(&(end - start)) {
             return None;
         }

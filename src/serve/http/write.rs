@@ -12,14 +12,11 @@ use tokio::time::timeout;
 
 use super::reply::{self, Failure, Reply};
 use super::{Request, blocking, header};
-use crate::base::limits::KIB;
 use crate::ingest::line::{Dialect, LineStream};
-use crate::ingest::{BadLines, Intake, Receipt};
+use crate::ingest::{BATCH_BYTES, BadLines, Intake, Receipt};
 use crate::query::Parameters;
 use crate::table::DEFAULT_TABLE;
 
-/// A body is committed in batches of about this size, and inflated in pieces of it.
-const BATCH_BYTES: usize = 128 * KIB;
 /// Overload delays the reply. After this long without progress, the client is told to try again.
 const STALL_TIMEOUT: Duration = Duration::from_secs(20);
 const BODY_PAUSE_TIMEOUT: Duration = Duration::from_secs(60);
