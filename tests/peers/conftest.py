@@ -60,7 +60,9 @@ class Daemon:
         self.kill()
         self.start()
 
-    def request(self, path: str, body: bytes | None = None, parameters: dict[str, str] | None = None) -> tuple[int, bytes]:
+    def request(
+        self, path: str, body: bytes | None = None, parameters: dict[str, str] | None = None
+    ) -> tuple[int, bytes]:
         """A GET, or with a body a POST. Returns the status and the reply."""
         try:
             with DIRECT.open(f"{self.url}{path}?{urllib.parse.urlencode(parameters or {})}", body) as reply:

@@ -35,7 +35,9 @@ def test_the_corpus(daemon: Daemon, shared: Path) -> None:
         (series,) = daemon.get("/api/v1/range", table=table, epoch="ns")["series"]
         ((time, *values),) = series["rows"]
         fields = {
-            field["key"]: typed(TYPES[kind](value)) for field in point["fields"] for kind, value in field["value"].items()
+            field["key"]: typed(TYPES[kind](value))
+            for field in point["fields"]
+            for kind, value in field["value"].items()
         }
         assert series["measurement"] == point["name"], text
         assert series["tags"] == {tag["key"]: tag["value"] for tag in point["tags"]}, text
