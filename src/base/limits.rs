@@ -10,6 +10,10 @@ pub const SERIES_BYTES: usize = 64 * KIB;
 pub const FIELD_NAME_BYTES: usize = 4 * KIB;
 pub const TABLE_NAME_BYTES: usize = 255;
 pub const TABLES: usize = 1_000;
+/// The longest MQTT topic or topic filter.
+pub const TOPIC_BYTES: usize = 2 * KIB;
+/// The largest MQTT packet other than a PUBLISH. It allows for a CONNECT with the largest will.
+pub const MQTT_CONTROL_BYTES: usize = 80 * KIB;
 
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///
@@ -50,6 +54,34 @@ impl Budget {
     /// What Sparkplug births have declared.
     pub fn sparkplug_aliases(self) -> usize {
         self.total / 32
+    }
+
+    /// The largest MQTT message that is read.
+    pub fn mqtt_packet(self) -> usize {
+        (self.total / 64).clamp(MIB, 16 * MIB)
+    }
+
+    /// Large MQTT packets of which only a part has arrived.
+    pub fn mqtt_partial_packets(self) -> usize {
+        (self.total / 32).clamp(2 * MIB, 256 * MIB)
+    }
+
+    /// Messages that wait for the MQTT listener's subscribers.
+    pub fn mqtt_relay(self) -> usize {
+        (self.total / 32).min(128 * MIB)
+    }
+
+    pub fn mqtt_retained(self) -> usize {
+        (self.total / 64).min(64 * MIB)
+    }
+
+    pub fn mqtt_subscriptions(self) -> usize {
+        self.total / 32
+    }
+
+    /// A count: of the MQTT listener's connections, and also of its persistent sessions.
+    pub fn mqtt_connections(self) -> usize {
+        self.total / (8 * KIB)
     }
 
     /// The series catalogs of all tables together.

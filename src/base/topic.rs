@@ -9,9 +9,7 @@ impl FromStr for Filter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Filter, String> {
-        let levels = text.strip_suffix("/#").unwrap_or(text);
-        if text.is_empty() || (text != "#" && levels.split('/').any(|level| level != "+" && level.contains(['+', '#'])))
-        {
+        if !is_filter(text) {
             return Err("expected an MQTT filter such as home/+/temperature or zigbee2mqtt/#".into());
         }
         Ok(Filter(text.to_owned()))
@@ -25,16 +23,25 @@ impl Filter {
     }
 
     pub fn matches(&self, topic: &str) -> bool {
-        let mut levels = topic.split('/');
-        for wanted in self.0.split('/') {
-            if wanted == "#" {
-                return true;
-            } else if !levels.next().is_some_and(|level| wanted == "+" || wanted == level) {
-                return false;
-            }
-        }
-        levels.next().is_none()
+        matches(&self.0, topic)
     }
+}
+
+pub fn is_filter(text: &str) -> bool {
+    let mut levels = text.strip_suffix("/#").unwrap_or(text).split('/');
+    text == "#" || (!text.is_empty() && levels.all(|level| level == "+" || !level.contains(['+', '#'])))
+}
+
+pub fn matches(filter: &str, topic: &str) -> bool {
+    let mut levels = topic.split('/');
+    for wanted in filter.split('/') {
+        if wanted == "#" {
+            return true;
+        } else if !levels.next().is_some_and(|level| wanted == "+" || wanted == level) {
+            return false;
+        }
+    }
+    levels.next().is_none()
 }
 
 #[cfg(test)]

@@ -18,10 +18,14 @@ use schemas::SchemaFiles;
 
 use crate::base::clock::SystemClock;
 use crate::base::disk::OsDisk;
+use crate::base::limits::Budget;
 use crate::ingest::Ingest;
 use crate::ingest::rules::Rules;
 use crate::serve::listener::{Listener, Shutdown};
 use crate::serve::metrics::Metrics;
+use crate::serve::mqtt::Mqtt;
+use crate::serve::mqtt::broker::Broker;
+use crate::serve::mqtt::subscriber::{self, Subscriber};
 use crate::serve::{http, line};
 use crate::store::{self, Store, Workers};
 use crate::table::{DEFAULT_TABLE, Database};
@@ -46,7 +50,7 @@ pub fn run(options: Options) -> Result<()> {
 async fn serve(options: &Options, cores: usize) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let schema_files = SchemaFiles::read(options.schemas.as_deref())?;
-    let schemas = schema_files.parse()?;
+    let (schemas, brokers) = (schema_files.parse()?, options.brokers()?);
     let (path, budget, metrics) = (options.data_dir()?, options.budget()?, Metrics::new()?);
     let cannot_open = || format!("cannot open the data directory {}", path.display());
     let disk = Arc::new(OsDisk::open(&path).with_context(cannot_open)?);
@@ -57,6 +61,7 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     // Bound only now, so that whoever can connect is served.
     let http = bind("http", options.http, 8086, options)?;
     let line = bind("line", options.line, 9009, options)?;
+    let mqtt = bind("mqtt", options.mqtt_address(), 1883, options)?;
 
     let fsync_seconds = metrics.fsync_seconds.clone();
     let on_sync = move |took: Duration| fsync_seconds.observe(took.as_secs_f64());
@@ -74,16 +79,17 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
 
     let (shutdown, mut banner) = (Shutdown::default(), format!("saltern {}\n", env!("CARGO_PKG_VERSION")));
     banner += &format!("  data  {}\n", path.display());
+    let (mqtt, mqtt_banner) = start_mqtt(mqtt, brokers, &ingest, budget, &shutdown).await?;
     if let Some(listener) = http {
         banner += &format!("  http  http://{}\n", listener.address);
-        http::serve(listener, http::Api::new(ingest.clone(), metrics), &shutdown);
+        http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt), &shutdown);
     }
     if let Some(listener) = line {
         banner += &format!("  line  tcp://{}\n", listener.address);
         line::serve(listener, ingest.clone(), database.table_or_create(DEFAULT_TABLE)?, &shutdown);
     }
     // Nobody may be reading, and that is no reason to stop.
-    let _ = writeln!(std::io::stdout(), "{banner}ready");
+    let _ = writeln!(std::io::stdout(), "{banner}{mqtt_banner}ready");
 
     tokio::select! {
         _ = terminate.recv() => {}
@@ -96,6 +102,21 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
         tracing::warn!("stopping with {} connections still busy", shutdown.tasks.len());
     }
     workers.stop().context("cannot sync the last writes")
+}
+
+/// Returns the parts that run, and their start-up lines.
+async fn start_mqtt(
+    listener: Option<Listener>,
+    brokers: Vec<subscriber::Settings>,
+    ingest: &Arc<Ingest>,
+    budget: Budget,
+    shutdown: &Shutdown,
+) -> Result<(Mqtt, String)> {
+    let mut banner = listener.as_ref().map_or(String::new(), |it| format!("  mqtt  mqtt://{}\n", it.address));
+    banner.extend(brokers.iter().map(|broker| format!("  from  {}\n", broker.name())));
+    let broker = listener.map(|listener| Broker::serve(listener, ingest.clone(), budget, shutdown)).transpose()?;
+    let subscribers = Subscriber::start_all(brokers, ingest, budget, shutdown).await?;
+    Ok((Mqtt { broker, subscribers }, banner))
 }
 
 fn bind(name: &str, given: Option<Text<Address>>, default_port: u16, options: &Options) -> Result<Option<Listener>> {

@@ -5,11 +5,12 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::base::limits::Budget;
 use crate::serve::access::Rights;
+use crate::serve::mqtt::subscriber;
 use crate::store::SyncPolicy;
 
 #[derive(Debug, Default, clap::Args, Deserialize)]
@@ -45,9 +46,19 @@ pub struct Options {
     #[arg(long, env = "SALTERN_LINE", value_name = "ADDR")]
     pub line: Option<Text<Address>>,
 
-    /// The address of the MQTT listener, or `off` [default: 127.0.0.1:1883]
+    /// The address of the MQTT listener, or `off` [default: 127.0.0.1:1883, or off with --subscribe]
     #[arg(long, env = "SALTERN_MQTT", value_name = "ADDR")]
     pub mqtt: Option<Text<Address>>,
+
+    /// A broker to take messages from, such as mqtt://localhost or mqtts://USER@HOST?password-file=FILE; repeatable
+    #[arg(long, env = "SALTERN_SUBSCRIBE", value_name = "URL", hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub subscribe: Vec<String>,
+
+    /// A topic filter to subscribe to; repeatable [default: #]
+    #[arg(long, env = "SALTERN_TOPIC", value_name = "FILTER")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub topic: Vec<String>,
 
     /// Let anyone who can reach a listener write to it, or do more: `mqtt`, `http=read+write`, `http=read+write+admin`
     #[arg(long, env = "SALTERN_ANONYMOUS", value_name = "LISTENER[=RIGHTS]", value_delimiter = ',')]
@@ -69,6 +80,8 @@ impl Options {
             http: self.http.or(file.http),
             line: self.line.or(file.line),
             mqtt: self.mqtt.or(file.mqtt),
+            subscribe: if self.subscribe.is_empty() { file.subscribe } else { self.subscribe },
+            topic: if self.topic.is_empty() { file.topic } else { self.topic },
             anonymous: if self.anonymous.is_empty() { file.anonymous } else { self.anonymous },
             config: self.config,
         })
@@ -87,9 +100,33 @@ impl Options {
         self.sync.map_or(SyncPolicy::Always, |Text(Sync(policy))| policy)
     }
 
+    /// The brokers to subscribe to. One value may hold several URLs, apart by spaces, since a variable cannot repeat.
+    pub fn brokers(&self) -> Result<Vec<subscriber::Settings>> {
+        ensure!(self.topic.is_empty() || !self.subscribe.is_empty(), "--topic needs --subscribe");
+        subscriber::Settings::parse_all(self.subscribe.iter().flat_map(|urls| urls.split_whitespace()), &self.topic)
+    }
+
+    /// A daemon that subscribes is likely to be beside a broker, which has the usual port.
+    pub fn mqtt_address(&self) -> Option<Text<Address>> {
+        self.mqtt.or((!self.subscribe.is_empty()).then_some(Text(Address(None))))
+    }
+
     pub fn grant(&self, listener: &str) -> Option<Rights> {
         self.anonymous.iter().rfind(|grant| grant.0.listener == listener).map(|grant| grant.0.rights)
     }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string or a list of strings")]
+    enum Strings {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Strings::deserialize(input)? {
+        Strings::One(one) => vec![one],
+        Strings::Many(many) => many,
+    })
 }
 
 fn default_budget() -> Result<Budget> {

@@ -8,8 +8,8 @@ use super::payload::layout::Layout;
 use super::payload::sparkplug::{Aliases, Effects, Session};
 use super::payload::{MAX_DOCUMENT_BYTES, MAX_FIELDS, MAX_READINGS, Sink, json};
 use super::rules::{Contenders, Format, Match, Origin, Rule, Rules};
+use crate::base::limits::TOPIC_BYTES;
 
-const MAX_TOPIC_BYTES: usize = 2048;
 const NO_VALUES: &str = "the payload holds no value to store";
 
 /// Buffers for decoding. It remembers nothing from one message to the next, so one per thread is enough.
@@ -52,8 +52,8 @@ impl Decoder {
         let mut implied_deaths = Vec::new();
         if let Some(reason) = by_topic.rule.ignore.as_ref().filter(|_| self.contenders.is_empty()) {
             output.ignore(reason);
-        } else if message.topic.len() > MAX_TOPIC_BYTES {
-            output.reject(&format!("the topic is more than {MAX_TOPIC_BYTES} bytes"));
+        } else if message.topic.len() > TOPIC_BYTES {
+            output.reject(&format!("the topic is more than {TOPIC_BYTES} bytes"));
         } else if message.payload.len() > MAX_DOCUMENT_BYTES {
             output.reject(&format!("the payload is more than {MAX_DOCUMENT_BYTES} bytes"));
         } else if by_topic.rule.format == Format::Sparkplug {

@@ -59,6 +59,12 @@ pub struct BadLines {
     pub listed: Vec<(u64, String, String)>,
 }
 
+/// What its rule says of an MQTT message.
+pub struct Taken {
+    /// The rule ignores it, so its payload must not reach the disk.
+    pub may_be_secret: bool,
+}
+
 impl Intake {
     pub fn new(ingest: Arc<Ingest>, account: Arc<Account>, peer: Option<SocketAddr>) -> Intake {
         let (tally, notes, bad_lines) = Default::default();
@@ -69,6 +75,11 @@ impl Intake {
     /// The size of what has been taken since the last submit.
     pub fn bytes(&self) -> usize {
         self.writers.iter().map(|writer| writer.batch.bytes().len()).sum::<usize>() + self.others.notes.bytes().len()
+    }
+
+    /// Whether there is nothing to submit, not even a count.
+    pub fn is_empty(&self) -> bool {
+        self.bytes() == 0 && self.others.tally == Tally::default()
     }
 
     /// The readings taken since the last submit.
@@ -100,7 +111,7 @@ impl Intake {
     }
 
     /// Takes an MQTT message, and gives it its time of arrival.
-    pub fn message(&mut self, message: &Message) {
+    pub fn message(&mut self, message: &Message) -> Taken {
         let message = &Message { arrival: self.others.upcoming_arrival(), ..*message };
         let ingest = &self.others.ingest;
         let rules = self.rules.take().unwrap_or_else(|| ingest.rules());
@@ -118,7 +129,9 @@ impl Intake {
             self.others.tally.rejected += faults.count;
             self.others.save(message.arrival, reason, origin, !is_secret, message.payload);
         }
+        let taken = Taken { may_be_secret: rule.ignore.is_some() };
         self.rules = Some(rules);
+        taken
     }
 
     /// Rejects an MQTT message without reading it. `message` has as much of the payload as there is.

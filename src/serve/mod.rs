@@ -5,4 +5,5 @@ pub mod http;
 pub mod line;
 pub mod listener;
 pub mod metrics;
+pub mod mqtt;
 mod read_buffer;

@@ -14,6 +14,8 @@ from typing import Any
 
 import pytest
 
+pytest_plugins = ["mqtt_programs"]
+
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("SALTERN_BINARY", ROOT / "target" / "release" / "saltern"))
 SHARED = Path(os.environ.get("SALTERN_SHARED", ROOT.parent / "shared"))

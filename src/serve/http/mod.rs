@@ -24,6 +24,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use super::access::{Rights, check_origin};
 use super::listener::{Listener, Shutdown};
 use super::metrics::Metrics;
+use super::mqtt::Mqtt;
 use crate::base::limits::MIB;
 use crate::ingest::{Account, Ingest};
 use crate::query::Parameters;
@@ -39,17 +40,19 @@ pub struct Api {
     ingest: Arc<Ingest>,
     account: Arc<Account>,
     metrics: Metrics,
+    mqtt: Mqtt,
     started: Instant,
     /// Flushes and compactions that are asked for take turns, so that they never hold more than one thread.
     maintenance: tokio::sync::Mutex<()>,
 }
 
 impl Api {
-    pub fn new(ingest: Arc<Ingest>, metrics: Metrics) -> Api {
+    pub fn new(ingest: Arc<Ingest>, metrics: Metrics, mqtt: Mqtt) -> Api {
         Api {
             account: ingest.account("http"),
             ingest,
             metrics,
+            mqtt,
             started: Instant::now(),
             maintenance: Default::default(),
         }

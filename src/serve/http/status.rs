@@ -13,6 +13,8 @@ use super::reply::{self, Failure, INFLUX_VERSION, Reply};
 use super::{Api, Request, blocking};
 use crate::base::time::SECOND;
 use crate::ingest::Tally;
+use crate::serve::mqtt::broker::BrokerStatus;
+use crate::serve::mqtt::subscriber::SubscriberStatus;
 use crate::store::{self, CacheCounts, RegionStatus};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -28,6 +30,9 @@ struct Status {
     problems: Vec<String>,
     schema_error: Option<String>,
     sources: BTreeMap<String, Tally>,
+    /// The MQTT listener, unless it is off.
+    mqtt: Option<BrokerStatus>,
+    subscriptions: Vec<SubscriberStatus>,
     tables: BTreeMap<String, TableStatus>,
     block_cache: CacheCounts,
 }
@@ -59,13 +64,16 @@ fn gather(api: &Api) -> store::Result<Status> {
         problems: problems(api),
         schema_error: api.ingest.schema_error.lock().clone(),
         sources,
+        mqtt: api.mqtt.broker.as_ref().map(|broker| broker.status()),
+        subscriptions: api.mqtt.subscribers.iter().map(|subscriber| subscriber.status()).collect(),
         tables,
         block_cache: api.database().store.cache_counts(),
     })
 }
 
 fn problems(api: &Api) -> Vec<String> {
-    api.database().store.failure().map(|error| format!("writes are refused: {error}")).into_iter().collect()
+    let refusal = api.database().store.failure().map(|error| format!("writes are refused: {error}"));
+    refusal.into_iter().chain(api.mqtt.subscribers.iter().filter_map(|subscriber| subscriber.problem())).collect()
 }
 
 pub async fn status(request: Request) -> Result<Reply, Failure> {
@@ -107,6 +115,7 @@ type Metric<T> = (&'static str, &'static str, fn(&T) -> u64);
 
 fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
     let mut families = Vec::new();
+    let mqtt = |count: fn(&BrokerStatus) -> u64| status.mqtt.as_ref().map_or(0, count);
     let by_source: [Metric<Tally>; 5] = [
         ("saltern_received_total", "Readings, and lines or messages that gave none.", |tally| tally.received),
         ("saltern_stored_total", "Readings that became readable.", |tally| tally.stored),
@@ -141,6 +150,7 @@ fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
         ("saltern_disk_bytes", "The size of the data directory.", status.disk_bytes),
         ("saltern_block_cache_bytes", "Memory in the block cache.", status.block_cache.bytes),
         ("saltern_problems", "Reasons why /ready fails.", status.problems.len() as u64),
+        ("saltern_mqtt_connections", "Clients of the MQTT listener.", mqtt(|it| it.connections as u64)),
     ] {
         let gauge = IntGauge::new(name, help)?;
         gauge.set(size as i64);
@@ -149,6 +159,7 @@ fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
     for (name, help, count) in [
         ("saltern_block_cache_misses_total", "Reads from store files by queries.", status.block_cache.misses),
         ("saltern_bloom_skips_total", "Reads that a Bloom filter spared.", status.block_cache.bloom_skips),
+        ("saltern_mqtt_relays_dropped_total", "Messages that a subscriber missed.", mqtt(|it| it.relays_dropped)),
     ] {
         let counter = IntCounter::new(name, help)?;
         counter.inc_by(count);

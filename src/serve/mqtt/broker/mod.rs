@@ -1,0 +1,117 @@
+//! The listener: enough of a broker that devices, and those who watch them, need no other.
+//!
+//! Every message is stored, and relayed at QoS 0 to whoever is subscribed and connected at that moment.
+
+mod client;
+mod connection;
+mod mailbox;
+mod retained;
+mod routes;
+mod seats;
+mod sessions;
+mod websocket;
+mod will;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+use serde::Serialize;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use super::link::PacketRoom;
+use crate::base::limits::Budget;
+use crate::base::time::Time;
+use crate::ingest::{Account, Ingest};
+use crate::serve::access::Rights;
+use crate::serve::listener::{Listener, Shutdown};
+use crate::store;
+use mailbox::RelayRoom;
+use retained::Retained;
+use routes::Routes;
+use seats::Seats;
+use sessions::Sessions;
+
+pub struct Broker {
+    ingest: Arc<Ingest>,
+    account: Arc<Account>,
+    rights: Rights,
+    trusts_loopback: bool,
+    shutdown: CancellationToken,
+    seats: Seats,
+    sessions: Sessions,
+    routes: RwLock<Routes>,
+    retained: Retained,
+    packet_room: PacketRoom,
+    relay_room: Arc<RelayRoom>,
+    connections_refused: AtomicU64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BrokerStatus {
+    pub connections: usize,
+    /// Because there were too many.
+    pub connections_refused: u64,
+    pub persistent_sessions: usize,
+    pub subscriptions: usize,
+    /// Messages that a subscriber was too slow for, or that were too large for it.
+    pub relays_dropped: u64,
+    pub retained: usize,
+    /// Messages that were stored and relayed, but that there was no room to retain.
+    pub retained_refused: u64,
+}
+
+impl Broker {
+    /// Reads back the retained messages and sessions, and serves until shutdown.
+    pub fn serve(
+        listener: Listener,
+        ingest: Arc<Ingest>,
+        budget: Budget,
+        shutdown: &Shutdown,
+    ) -> store::Result<Arc<Broker>> {
+        let broker = Arc::new(Broker {
+            account: ingest.account("mqtt"),
+            rights: listener.rights(),
+            trusts_loopback: listener.trusts_loopback(),
+            shutdown: shutdown.requested.clone(),
+            seats: Seats::default(),
+            sessions: Sessions::load(&ingest.database.notes, budget.mqtt_connections())?,
+            routes: Routes::new(budget.mqtt_subscriptions()).into(),
+            retained: Retained::load(&ingest.database.notes, budget.mqtt_retained())?,
+            packet_room: PacketRoom::new(budget),
+            relay_room: RelayRoom::new(budget.mqtt_relay()),
+            connections_refused: AtomicU64::new(0),
+            ingest,
+        });
+        let (shared, places) = (broker.clone(), Arc::new(Semaphore::new(budget.mqtt_connections())));
+        listener.serve(shutdown, move |stream, peer| {
+            let (broker, place) = (shared.clone(), places.clone().try_acquire_owned());
+            async move {
+                match place {
+                    Ok(_place) => connection::serve(&broker, stream, peer).await,
+                    Err(_) => _ = broker.connections_refused.fetch_add(1, Relaxed),
+                }
+            }
+        });
+        Ok(broker)
+    }
+
+    pub fn status(&self) -> BrokerStatus {
+        let (retained, retained_refused) = self.retained.counts();
+        let subscriptions = self.routes.read().count();
+        BrokerStatus {
+            connections: self.seats.count(),
+            connections_refused: self.connections_refused.load(Relaxed),
+            persistent_sessions: self.sessions.count(),
+            subscriptions,
+            relays_dropped: self.relay_room.dropped(),
+            retained,
+            retained_refused,
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.ingest.database.store.time().now()
+    }
+}
