@@ -167,6 +167,17 @@ impl<S: Stream> Link<S> {
         }
     }
 
+    /// Reads nothing for a while, but writes the replies that come free.
+    pub async fn rest(&mut self, pause: Duration) {
+        let mut pause = pin!(sleep(pause));
+        poll_fn(|context| {
+            // The next read reports a failure.
+            let _ = self.poll_output(context, &mut |_| Poll::Pending);
+            pause.as_mut().poll(context)
+        })
+        .await;
+    }
+
     /// Waits until all that was submitted has been committed, or has failed to be.
     pub async fn settle(&mut self) -> store::Result<()> {
         poll_fn(|context| self.poll_commits(context)).await;

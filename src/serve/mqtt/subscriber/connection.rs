@@ -9,6 +9,7 @@ use tokio::time::MissedTickBehavior;
 use super::Subscriber;
 use super::dial::Line;
 use super::filters::Filters;
+use super::pace::Pace;
 use crate::ingest::message::Message;
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::link::{Link, Stream, Turn};
@@ -18,13 +19,15 @@ struct Connection<'a> {
     subscriber: &'a Subscriber,
     turn: Turn,
     filters: Filters<'a>,
+    /// The messages of the turn that need an acknowledgement.
+    unacknowledged: usize,
 }
 
 pub async fn run(subscriber: &Subscriber, Line { stream, version, keep_alive, session_present }: Line) -> Ending {
     note_connect(subscriber, version, session_present);
     let mut turn = Turn::new(version, subscriber.intake());
     let mut connection = match Filters::request(subscriber, &mut turn).await {
-        Ok(filters) => Connection { subscriber, turn, filters },
+        Ok(filters) => Connection { subscriber, turn, filters, unacknowledged: 0 },
         Err(error) => return error.into(),
     };
     let mut link = Link::new(stream, subscriber.room.clone(), keep_alive);
@@ -48,10 +51,16 @@ impl Connection<'_> {
         let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + ping_period, ping_period);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut shutdown, mut outcome) = (std::pin::pin!(self.subscriber.shutdown.cancelled()), Ok(()));
+        // In MQTT 3 the broker cannot be asked for a wide window, and its queue beyond that is usually short.
+        let mut pace = (self.turn.version == Version::V5).then(Pace::default);
         loop {
             link.submit(&mut self.turn).await;
             if let Err(ending) = outcome {
                 return ending;
+            }
+            let messages = std::mem::take(&mut self.unacknowledged);
+            if let Some(pause) = pace.as_mut().and_then(|pace| pace.pause_after(messages, Instant::now())) {
+                link.rest(pause).await;
             }
             tokio::select! {
                 biased;
@@ -93,6 +102,7 @@ impl Connection<'_> {
             Err(refusal) => self.turn.reject(publish, refusal),
         }
         publish.acknowledge(None, &mut self.turn.replies);
+        self.unacknowledged += usize::from(publish.qos > 0);
     }
 
     fn control(&mut self, packet: Packet) -> Result<(), Ending> {

@@ -6,6 +6,7 @@
 mod connection;
 mod dial;
 mod filters;
+mod pace;
 mod settings;
 mod tls;
 
