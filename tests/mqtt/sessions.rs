@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::common::{Daemon, eventually};
 use crate::peer::*;
-use crate::{listener_status, values};
+use crate::{daemon_with, listener_status, values};
 
 const KEPT_FOR_AN_HOUR: &[u8] = &[0x11, 0, 0, 0x0e, 0x10];
 
@@ -117,4 +117,19 @@ fn sigterm_acknowledges_what_was_sent_and_publishes_no_will() {
     assert_eq!(client.rest(), acks.chain([0xe0, 2, 0x8b, 0]).collect::<Vec<_>>());
     daemon.restart();
     assert_eq!(values(&daemon, "t"), json!(vec![1.0; 500]));
+}
+
+#[test]
+fn connections_are_bounded_and_the_oldest_sessions_make_way() {
+    const LIMIT: usize = 4_096;
+    rlimit::increase_nofile_limit(2 * LIMIT as u64).unwrap();
+    let daemon = daemon_with(&["--memory", "32MiB", "--sync", "5s"]);
+    let mut clients: Vec<_> = (0..LIMIT).map(|number| v3(&number.to_string()).resuming().to(&daemon)).collect();
+    assert_eq!(Peer::dial(daemon.address("mqtt")).rest(), b"");
+    assert_eq!(listener_status(&daemon)["connections_refused"], 1);
+
+    clients.truncate(1);
+    eventually("the others have left", || listener_status(&daemon)["connections"] == 1);
+    let is_kept = |id: &str| v3(id).resuming().to(&daemon).session_present;
+    assert_eq!(["one more", "0", "1", "4000"].map(is_kept), [false, true, false, true]);
 }
