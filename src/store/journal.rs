@@ -20,6 +20,9 @@ use crate::base::limits::MIB;
 /// Syncing this often keeps any one sync short, even when nobody waits for it.
 const MAX_UNSYNCED_BYTES: u64 = 8 * MIB as u64;
 
+/// What a record adds to its batches. It is counted towards a flush, or lone readings would make the log much the larger.
+const BYTES_PER_RECORD: usize = 40;
+
 /// The WAL records behind one set of memstores.
 #[derive(Clone)]
 pub struct Generation {
@@ -35,7 +38,7 @@ pub struct Journal {
     pub frozen_sequence: u64,
     /// The segments behind the active memstores.
     pub segments: Vec<u64>,
-    /// The size of the active memstores.
+    /// The size of the active memstores, and of the records around their batches.
     pub memstore_bytes: usize,
     pub frozen: Option<Generation>,
     /// The WAL failed at this record. What it had not synced is only in the memstores, so no write is taken until a
@@ -63,6 +66,7 @@ impl Journal {
         if sync || self.writer.as_ref().is_some_and(|writer| writer.unsynced_bytes() >= MAX_UNSYNCED_BYTES) {
             self.sync()?;
         }
+        self.memstore_bytes += BYTES_PER_RECORD;
         for (table, batch) in batches {
             self.memstore_bytes += table.apply(batch.bytes(), self.sequence).at("a batch", 0)?;
         }
