@@ -41,7 +41,7 @@ pub fn to_rfc3339(time: Time) -> String {
 }
 
 /// Writes times in UTC, with as many fractional digits as they need. It keeps the last date, which rarely changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rfc3339 {
     day: Option<i64>,
     text: [u8; 19],

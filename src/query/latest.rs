@@ -1,66 +1,96 @@
 //! Each field's newest value, with one row for each distinct time among them.
 
-use super::{Answer, Output, Plan, Result};
+use super::each::{EachSeries, SeriesWriter};
+use super::{Output, Plan, Result};
 use crate::base::time::{DAY, Time, TimeRange};
-use crate::store::KeyId;
+use crate::store::{FieldId, KeyId, Reader};
 use crate::table::LatestCell;
 
-/// The most series for which an answer from the cache is quicker than a hand-over to another thread.
-const FEW_SERIES: usize = 32;
+pub type LatestValues = EachSeries<LatestWriter>;
 
-pub struct LatestValues {
-    plan: Plan,
-    series: Option<std::vec::IntoIter<KeyId>>,
+/// The newest values of one series after another.
+#[derive(Clone, Default)]
+pub struct Newest {
     cells: Vec<LatestCell>,
-    times: Vec<Time>,
+    /// The fields of `cells`. The next series mostly has the same, and then `columns` holds for it too.
+    fields: Option<Vec<FieldId>>,
+    /// The names to show, each with its index in `cells`.
+    columns: Vec<(String, Option<usize>)>,
 }
 
-impl LatestValues {
+impl Newest {
     /// With no `to`, readings from more than a day ahead are passed over: a wrong clock must not pin the latest value.
-    pub fn new(mut plan: Plan) -> LatestValues {
+    pub fn limit_future(plan: &mut Plan) {
         if plan.range.newest == Time::MAX {
             plan.range = plan.range.intersect(TimeRange::before(plan.now.saturating_add(DAY)));
         }
-        LatestValues { plan, series: None, cells: Vec::new(), times: Vec::new() }
     }
 
-    /// Whether it is about a few series that are all in the cache, and so can be answered without blocking.
-    pub fn is_at_hand(&mut self) -> bool {
-        let LatestValues { plan, series, cells, .. } = self;
-        *series = plan.selector.select(&plan.table, FEW_SERIES).map(Vec::into_iter);
-        series
-            .as_ref()
-            .is_some_and(|series| series.as_slice().iter().all(|&id| plan.table.cached_latest(id, plan.range, cells)))
+    /// Says whether the series has a value to show, and passes `where` and `silent`.
+    pub fn load(&mut self, plan: &Plan, series: KeyId) -> Result<bool> {
+        plan.table.latest(series, &plan.columns, plan.range, &mut self.cells)?;
+        let fields = self.cells.iter().map(|cell| cell.field);
+        if !self.fields.as_ref().is_some_and(|known| known.iter().copied().eq(fields.clone())) {
+            self.fields = Some(fields.collect());
+            self.choose_columns(plan);
+        }
+        let Some(newest) = self.times().max() else { return Ok(false) };
+        let age = plan.now.min(plan.range.newest.saturating_add(1)).saturating_sub(newest);
+        let cell = |name: &str| self.cells.iter().find(|cell| plan.table.field_name(cell.field) == name);
+        Ok(plan.silent.is_none_or(|silent| age > silent)
+            && plan.conditions.hold(|name| Some(cell(name)?.value.value())))
+    }
+
+    fn choose_columns(&mut self, plan: &Plan) {
+        let mut named: Vec<_> = self.cells.iter().map(|cell| plan.table.field_name(cell.field)).zip(0..).collect();
+        named.sort_unstable();
+        let find = |name: &str| Some(named[named.binary_search_by_key(&name, |it| it.0).ok()?].1);
+        self.columns = match &plan.fields {
+            Some(fields) => fields.iter().map(|name| (name.clone(), find(name))).collect(),
+            None => named.iter().map(|&(name, index)| (name.to_owned(), Some(index))).collect(),
+        };
+    }
+
+    fn times(&self) -> impl Iterator<Item = Time> {
+        self.columns.iter().filter_map(|(_, index)| Some(self.cells[(*index)?].value.time))
     }
 }
 
-impl Answer for LatestValues {
-    fn step(&mut self, output: &mut Output) -> Result<bool> {
-        let LatestValues { plan, series, cells, times } = self;
-        let Some(id) = series.get_or_insert_with(|| plan.series()).next() else { return Ok(false) };
-        plan.table.latest(id, &plan.columns, plan.range, cells)?;
-        let named = cells.iter().map(|cell| (plan.table.field_name(cell.field), &cell.value));
-        let mut named: Vec<_> = named.filter(|(name, _)| plan.columns.contains(name.as_bytes())).collect();
-        if named.is_empty() {
+#[derive(Clone, Default)]
+pub struct LatestWriter {
+    newest: Newest,
+    times: Vec<Time>,
+}
+
+impl SeriesWriter for LatestWriter {
+    fn adjust(plan: &mut Plan) {
+        Newest::limit_future(plan);
+    }
+
+    fn is_at_hand(plan: &Plan, series: &[KeyId]) -> bool {
+        let mut cells = Vec::new();
+        series.iter().all(|&id| plan.table.cached_latest(id, plan.range, &mut cells))
+    }
+
+    fn write(&mut self, plan: &Plan, series: KeyId, _: &mut Reader, output: &mut Output) -> Result<bool> {
+        let LatestWriter { newest, times } = self;
+        if !newest.load(plan, series)? {
             return Ok(true);
         }
-        named.sort_unstable_by_key(|&(name, _)| name);
         times.clear();
-        times.extend(named.iter().map(|(_, value)| value.time));
+        times.extend(newest.times());
+        times.dedup();
         times.sort_unstable_by_key(|&time| plan.order.rank(time));
         times.dedup();
         times.truncate(plan.limit);
 
-        let find = |name: &str| Some(named[named.binary_search_by_key(&name, |it| it.0).ok()?].1);
-        let (columns, newest): (Vec<&str>, Vec<_>) = match &plan.fields {
-            Some(fields) => fields.iter().map(|name| (&name[..], find(name))).unzip(),
-            None => named.iter().map(|&(name, value)| (name, Some(value))).unzip(),
-        };
-        output.start_series(plan.table.series(id), &columns);
-        let mut row = Vec::with_capacity(columns.len());
+        let names: Vec<&str> = newest.columns.iter().map(|(name, _)| &name[..]).collect();
+        output.start_series(plan.table.series(series), &names);
+        let mut row = Vec::with_capacity(names.len());
         for &time in times.iter() {
+            let values = newest.columns.iter().map(|(_, index)| index.map(|index| &newest.cells[index].value));
             row.clear();
-            row.extend(newest.iter().map(|value| value.filter(|value| value.time == time).map(|value| value.value())));
+            row.extend(values.map(|value| value.filter(|value| value.time == time).map(|value| value.value())));
             output.row(time, &row);
         }
         output.end_series();

@@ -1,11 +1,16 @@
-//! Questions to a readings table: which series, their latest values and their ranges, and deletes.
+//! Questions to a readings table: which series, their latest values, ranges, aggregates and gaps, and deletes.
 //!
 //! A request's parameters become a [`Plan`]. An [`Answer`] carries it out one bounded step at a time, and [`Results`]
 //! turns the steps into chunks of bytes. Nothing is held between steps, so a stalled reader holds up nobody.
 
 pub mod aggregate;
+mod bucketed;
+mod condition;
 mod delete;
+mod each;
 pub mod format;
+mod gaps;
+mod grouping;
 mod latest;
 mod parallel;
 mod parameters;
@@ -15,15 +20,19 @@ mod results;
 pub mod scalar;
 pub mod selector;
 mod series;
+mod tail;
 pub mod time_text;
 
+pub use bucketed::{Bucketed, Bucketing};
 pub use delete::Deletion;
+pub use gaps::Gaps;
 pub use latest::LatestValues;
 pub use parameters::Parameters;
 pub use plan::Plan;
 pub use range::Range;
 pub use results::{Answer, Output, Results};
 pub use series::SeriesList;
+pub use tail::Tail;
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {

@@ -57,9 +57,14 @@ impl<T: Task> InOrder<T> {
         self.tasks.is_empty() && self.unassigned.is_empty()
     }
 
+    /// Whether the next step will return an output without doing any work.
+    pub fn has_output(&self) -> bool {
+        self.tasks.front().is_some_and(|first| first.1 != Progress::Working)
+    }
+
     /// Returns the next output if it is ready, or else works towards it. `start` makes the task for a stretch.
     pub fn step(&mut self, start: impl Fn(Range<usize>) -> T) -> Result<Option<T::Output>> {
-        if self.tasks.front().is_none_or(|first| first.1 == Progress::Working) {
+        if !self.has_output() {
             self.run_all(start)?;
         }
         Ok(match self.tasks.front_mut() {

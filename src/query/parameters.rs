@@ -1,8 +1,9 @@
 //! A request's parameters. Each is taken by whoever understands it, and any that is left over is an error.
 
+use super::time_text::parse_span;
 use super::{QueryError, Result};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Parameters {
     given: Vec<(String, String)>,
     /// The names that have been asked for, to list when one is unknown.
@@ -66,6 +67,11 @@ impl Parameters {
         self.take(name, |text| {
             text.parse().ok().filter(|&count| count > 0).ok_or("expected a whole number above 0".into())
         })
+    }
+
+    /// A length of time above zero, in nanoseconds.
+    pub fn take_duration(&mut self, name: &'static str) -> Result<Option<i64>> {
+        self.take(name, parse_span)
     }
 
     /// Fails if a parameter was not taken.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 
+use super::aggregate::RowFilter;
+use super::condition::Conditions;
 use super::selector::Selector;
 use super::time_text::{parse_time, parse_zone};
 use super::{Parameters, QueryError, Result};
@@ -26,6 +28,9 @@ pub struct Plan {
     pub order: Order,
     /// The most rows of each series.
     pub limit: usize,
+    pub conditions: Conditions,
+    /// For how long a series must have had no reading.
+    pub silent: Option<i64>,
 }
 
 impl Plan {
@@ -50,7 +55,8 @@ impl Plan {
         let range =
             from.map_or(TimeRange::ALL, TimeRange::since).intersect(to.map_or(TimeRange::ALL, TimeRange::before));
         let columns = fields.as_ref().map_or(Columns::ALL, Columns::named);
-        Ok(Plan { table, selector, fields, columns, range, zone, now, order: Order::default(), limit: usize::MAX })
+        let (order, limit, conditions, silent) = (Order::default(), usize::MAX, Conditions::default(), None);
+        Ok(Plan { table, selector, fields, columns, range, zone, now, order, limit, conditions, silent })
     }
 
     /// Takes `limit` and `order` too.
@@ -64,16 +70,34 @@ impl Plan {
         })
     }
 
+    /// Takes `where`. The fields that it tests are read too.
+    pub fn with_conditions(mut self, parameters: &mut Parameters) -> Result<Plan> {
+        self.conditions = Conditions::take(parameters)?;
+        if let Some(fields) = &self.fields {
+            self.columns = Columns::named(fields.iter().map(String::as_str).chain(self.conditions.fields()));
+        }
+        Ok(self)
+    }
+
+    /// Takes `where` and `silent`.
+    pub fn with_tests_of_latest(self, parameters: &mut Parameters) -> Result<Plan> {
+        Plan { silent: parameters.take_duration("silent")?, ..self }.with_conditions(parameters)
+    }
+
     /// The series that it is about, sorted by name. Some may have no reading in the range.
     pub fn series(&self) -> std::vec::IntoIter<KeyId> {
         self.selector.select(&self.table, usize::MAX).unwrap_or_default().into_iter()
     }
 
+    /// A scan of `remaining`, of which about `rows` rows are wanted.
+    pub fn scan(&self, remaining: TimeRange, rows: usize) -> Scan<'_> {
+        Scan { columns: &self.columns, remaining, order: self.order, weight: rows.saturating_mul(16).min(PAGE_WEIGHT) }
+    }
+
     /// Reads the next page of a series from `remaining`, of which about `rows` more rows are wanted. The frame is empty
     /// only when there is no more.
     pub fn next_page(&self, series: KeyId, remaining: &mut TimeRange, rows: usize, frame: &mut Frame) -> Result<()> {
-        let weight = rows.saturating_mul(16).min(PAGE_WEIGHT);
-        let mut scan = Scan { columns: &self.columns, remaining: *remaining, order: self.order, weight };
+        let mut scan = self.scan(*remaining, rows);
         self.table.store.next_page(Key::Interned(series), &mut scan, frame)?;
         *remaining = scan.remaining;
         Ok(())

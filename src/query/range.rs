@@ -3,94 +3,149 @@
 use std::collections::BTreeSet;
 use std::ops;
 
-use super::{Answer, Output, Plan, Result};
+use super::aggregate::RowFilter;
+use super::each::{EachSeries, SeriesWriter};
+use super::plan::PAGE_WEIGHT;
+use super::{Output, Plan, Result};
 use crate::base::time::{Order, TimeRange};
-use crate::store::{Cell, Column, Frame, KeyId};
+use crate::store::{Cell, Column, Columns, Digest, Frame, KeyId, Reader, Scan};
 
-pub struct Range {
-    plan: Plan,
-    series: Option<std::vec::IntoIter<KeyId>>,
-    /// The series whose rows are being written, and the names of its columns.
-    current: Option<(Progress, Vec<String>)>,
+pub type Range = EachSeries<RangeWriter>;
+
+#[derive(Clone, Default)]
+pub struct RangeWriter {
+    /// Of the series being written.
+    pager: Option<Pager>,
+    /// Its columns, once it has been started.
+    names: Option<Vec<String>>,
+    page: Page,
+    /// The fields found so far, and where the search for more has got to.
+    search: Option<(BTreeSet<String>, Pager)>,
+}
+
+#[derive(Clone, Default)]
+struct Page {
     frame: Frame,
-    /// The rows of `frame` that are still to be written.
-    unwritten: ops::Range<u32>,
+    /// The rows that are within the limit and still to be written.
+    rows: ops::Range<u32>,
+    tested: Option<Columns>,
+    keep: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
-struct Progress {
+struct Pager {
     series: KeyId,
     remaining: TimeRange,
     rows_left: usize,
 }
 
-impl Progress {
-    /// Reads the next page, and returns its rows that are within the limit: none at the end.
-    fn next_page(&mut self, plan: &Plan, frame: &mut Frame) -> Result<ops::Range<u32>> {
-        if self.rows_left == 0 || self.remaining.is_empty() {
-            return Ok(0..0);
+impl Pager {
+    fn is_over(&self) -> bool {
+        self.rows_left == 0 || self.remaining.is_empty()
+    }
+
+    /// The page may be empty before the series is over.
+    fn read(&mut self, plan: &Plan, reader: &mut Reader, page: &mut Page) -> Result<()> {
+        if plan.conditions.is_empty() {
+            let mut scan = plan.scan(self.remaining, self.rows_left);
+            reader.page(self.series, &mut scan, None, &mut page.frame)?;
+            self.remaining = scan.remaining;
+        } else {
+            self.read_passing(plan, reader, page)?;
         }
-        plan.next_page(self.series, &mut self.remaining, self.rows_left, frame)?;
-        let count = frame.times.len().min(self.rows_left);
+        let count = page.frame.times.len().min(self.rows_left);
         self.rows_left -= count;
-        Ok(match plan.order {
+        page.rows = match plan.order {
             Order::NewestFirst => 0..count as u32,
-            Order::OldestFirst => frame.rows() - count as u32..frame.rows(),
-        })
+            Order::OldestFirst => page.frame.rows() - count as u32..page.frame.rows(),
+        };
+        Ok(())
+    }
+
+    /// Reads the tested fields alone, and the others only from the first reading that passes to the last.
+    fn read_passing(&mut self, plan: &Plan, reader: &mut Reader, page: &mut Page) -> Result<()> {
+        let Page { frame, tested, keep, .. } = page;
+        let columns = tested.get_or_insert_with(|| Columns::named(plan.conditions.fields()));
+        let mut tests = Scan { columns, ..plan.scan(self.remaining, usize::MAX) };
+        reader.page(self.series, &mut tests, Some(&mut |digest: &Digest| plan.conditions.rule_out(digest)), frame)?;
+        plan.conditions.test(frame, keep);
+        let (Some(newest), Some(oldest)) = (keep.iter().position(|&it| it), keep.iter().rposition(|&it| it)) else {
+            self.remaining = tests.remaining;
+            frame.clear();
+            return Ok(());
+        };
+        let passing = TimeRange { oldest: frame.times[oldest], newest: frame.times[newest] };
+        let mut rest = plan.scan(passing, usize::MAX);
+        reader.page(self.series, &mut rest, None, frame)?;
+        let read = plan.order.ahead_of(plan.order.start(rest.remaining));
+        self.remaining = match rest.remaining.is_empty() {
+            true => tests.remaining,
+            false => self.remaining.intersect(plan.order.behind(plan.order.end(read))),
+        };
+        plan.conditions.test(frame, keep);
+        frame.retain_rows(keep);
+        if let Some(fields) = &plan.fields {
+            frame.retain_columns(|name| fields.iter().any(|field| field.as_bytes() == name));
+        }
+        Ok(())
     }
 }
 
-impl Range {
-    pub fn new(plan: Plan) -> Range {
-        Range { plan, series: None, current: None, frame: Frame::default(), unwritten: 0..0 }
+impl SeriesWriter for RangeWriter {
+    fn is_at_hand(plan: &Plan, series: &[KeyId]) -> bool {
+        let snapshot = plan.table.store.snapshot(plan.range);
+        let add = |total: usize, &id| Some(total + snapshot.cached_weight(id).ok()??).filter(|&sum| sum <= PAGE_WEIGHT);
+        series.iter().try_fold(0, add).is_some()
     }
 
-    /// The fields that have a value in the series' answer, whose first page has been read.
+    fn write(&mut self, plan: &Plan, series: KeyId, reader: &mut Reader, output: &mut Output) -> Result<bool> {
+        let pager = self.pager.get_or_insert(Pager { series, remaining: plan.range, rows_left: plan.limit });
+        if self.page.rows.is_empty() {
+            pager.read(plan, reader, &mut self.page)?;
+        }
+        let pager = *pager;
+        if !self.page.rows.is_empty() {
+            if self.names.is_none() {
+                self.names = plan.fields.clone().map_or_else(|| self.search(plan, pager, reader), |it| Ok(Some(it)))?;
+                let Some(names) = &self.names else { return Ok(false) };
+                output.start_series(plan.table.series(series), &names.iter().map(String::as_str).collect::<Vec<_>>());
+            }
+            let names = self.names.as_deref().unwrap_or_default();
+            write_rows(&self.page.frame, &mut self.page.rows, names, plan.order, output);
+        }
+        let is_done = self.page.rows.is_empty() && pager.is_over();
+        if is_done && self.pager.take().and(self.names.take()).is_some() {
+            output.end_series();
+        }
+        Ok(is_done)
+    }
+}
+
+impl RangeWriter {
+    /// Takes a step towards the fields that have a value in the series' answer, whose first page has been read.
     ///
     /// They must be known before the first row is sent. So the other pages are read an extra time, until every field
     /// of the measurement has been seen; mostly the first page has them all.
-    fn fields_present(&self, mut progress: Progress) -> Result<Vec<String>> {
-        let (table, series) = (&self.plan.table, self.plan.table.series(progress.series));
-        let mut names = BTreeSet::new();
-        let mut add = |frame: &Frame, rows: ops::Range<u32>| {
-            let present = frame.columns().filter(|column| !column.cells_in(rows.clone()).is_empty());
-            names.extend(present.map(|column| String::from_utf8_lossy(&column.name).into_owned()));
-            !rows.is_empty() && names.len() < table.measurement_fields(series, |all| all.len())
+    fn search(&mut self, plan: &Plan, pager: Pager, reader: &mut Reader) -> Result<Option<Vec<String>>> {
+        let present = |Page { frame, rows, .. }: &Page| -> Vec<String> {
+            let columns = frame.columns().filter(|column| !column.cells_in(rows.clone()).is_empty());
+            columns.map(|column| String::from_utf8_lossy(&column.name).into_owned()).collect()
         };
-        let (mut more, mut frame) = (add(&self.frame, self.unwritten.clone()), Frame::default());
-        while more {
-            let rows = progress.next_page(&self.plan, &mut frame)?;
-            more = add(&frame, rows);
-        }
-        Ok(names.into_iter().collect())
-    }
-}
-
-impl Answer for Range {
-    fn step(&mut self, output: &mut Output) -> Result<bool> {
-        let Some((progress, names)) = &mut self.current else {
-            let Some(series) = self.series.get_or_insert_with(|| self.plan.series()).next() else { return Ok(false) };
-            let mut progress = Progress { series, remaining: self.plan.range, rows_left: self.plan.limit };
-            self.unwritten = progress.next_page(&self.plan, &mut self.frame)?;
-            if !self.unwritten.is_empty() {
-                let names = self.plan.fields.clone().map_or_else(|| self.fields_present(progress), Ok)?;
-                output.start_series(
-                    self.plan.table.series(series),
-                    &names.iter().map(String::as_str).collect::<Vec<_>>(),
-                );
-                self.current = Some((progress, names));
+        let (names, pager) = match self.search.take() {
+            None => (BTreeSet::from_iter(present(&self.page)), pager),
+            Some((mut names, mut pager)) => {
+                let mut page = Page::default();
+                pager.read(plan, reader, &mut page)?;
+                names.extend(present(&page));
+                (names, pager)
             }
-            return Ok(true);
         };
-        write_rows(&self.frame, &mut self.unwritten, names, self.plan.order, output);
-        if self.unwritten.is_empty() {
-            self.unwritten = progress.next_page(&self.plan, &mut self.frame)?;
+        let series = plan.table.series(pager.series);
+        if pager.is_over() || names.len() >= plan.table.measurement_fields(series, |all| all.len()) {
+            return Ok(Some(names.into_iter().collect()));
         }
-        if self.unwritten.is_empty() {
-            output.end_series();
-            self.current = None;
-        }
-        Ok(true)
+        self.search = Some((names, pager));
+        Ok(None)
     }
 }
 

@@ -1,5 +1,8 @@
 //! Runs an answer a few steps at a time, and hands its output over in chunks.
 
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
 use super::Result;
 use super::format::Format;
 use crate::base::limits::KIB;
@@ -8,11 +11,18 @@ use crate::base::value::Value;
 use crate::table::series::Series;
 
 const CHUNK_BYTES: usize = 256 * KIB;
-/// A chunk also ends after this many steps, even if empty, so that a query stops soon after its client has left.
-const CHUNK_STEPS: usize = 1_024;
+/// A part of a result that is this large becomes a chunk as it is, instead of being copied into one.
+const UNCOPIED_BYTES: usize = 32 * KIB;
+/// A chunk also ends after this long, even if empty, so that a query stops soon after its client has left.
+const CHUNK_TIME: Duration = Duration::from_millis(100);
 
 /// A query in progress.
 pub trait Answer: Send {
+    /// Whether its first chunk is quick and needs no disk, and so is not worth a hand-over to another thread.
+    fn is_at_hand(&mut self) -> bool {
+        false
+    }
+
     /// Does a bounded amount of work, and says whether there is more.
     fn step(&mut self, output: &mut Output) -> Result<bool>;
 }
@@ -20,10 +30,16 @@ pub trait Answer: Send {
 /// Where an answer puts its series and their rows.
 pub struct Output {
     format: Box<dyn Format>,
+    /// Whole chunks, which come before `bytes`.
+    chunks: VecDeque<Vec<u8>>,
     bytes: Vec<u8>,
 }
 
 impl Output {
+    fn new(format: Box<dyn Format>) -> Output {
+        Output { format, chunks: VecDeque::new(), bytes: Vec::new() }
+    }
+
     pub fn series_alone(&mut self, series: Series) {
         self.format.series_alone(&mut self.bytes, series);
     }
@@ -44,21 +60,44 @@ impl Output {
 
     /// Whether a step should stop for now.
     pub fn is_full(&self) -> bool {
-        self.bytes.len() >= CHUNK_BYTES
+        self.bytes.len() >= CHUNK_BYTES || !self.chunks.is_empty()
+    }
+
+    pub(super) fn is_half_full(&self) -> bool {
+        self.bytes.len() >= CHUNK_BYTES / 2
+    }
+
+    /// An output for some later series, if the format allows that. [`Output::join`] takes its bytes.
+    pub(super) fn fork(&self) -> Option<Output> {
+        let bytes = Vec::with_capacity(CHUNK_BYTES / 2);
+        self.format.fork().map(|format| Output { bytes, ..Output::new(format) })
+    }
+
+    pub(super) fn join(&mut self, mut part: Vec<u8>) {
+        self.format.join(&mut self.bytes, &mut part);
+        if part.len() < UNCOPIED_BYTES {
+            return self.bytes.extend_from_slice(&part);
+        }
+        self.chunks.extend([std::mem::take(&mut self.bytes), part].into_iter().filter(|chunk| !chunk.is_empty()));
+    }
+
+    pub(super) fn take_bytes(&mut self) -> Vec<u8> {
+        let next = Vec::with_capacity(if self.is_full() { CHUNK_BYTES + 16 * KIB } else { 0 });
+        std::mem::replace(&mut self.bytes, next)
     }
 }
 
 pub struct Results {
     answer: Box<dyn Answer>,
     output: Output,
-    finished: bool,
+    is_answered: bool,
 }
 
 impl Results {
-    pub fn new(answer: impl Answer + 'static, mut format: Box<dyn Format>) -> Results {
-        let mut bytes = Vec::with_capacity(KIB);
-        format.start(&mut bytes);
-        Results { answer: Box::new(answer), output: Output { format, bytes }, finished: false }
+    pub fn new(answer: impl Answer + 'static, format: Box<dyn Format>) -> Results {
+        let mut output = Output { bytes: Vec::with_capacity(KIB), ..Output::new(format) };
+        output.format.start(&mut output.bytes);
+        Results { answer: Box::new(answer), output, is_answered: false }
     }
 
     pub fn content_type(&self) -> &'static str {
@@ -66,20 +105,28 @@ impl Results {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.finished
+        self.is_answered && self.output.chunks.is_empty() && self.output.bytes.is_empty()
+    }
+
+    /// Whether the first chunk can be had without blocking.
+    pub fn is_at_hand(&mut self) -> bool {
+        self.answer.is_at_hand()
+    }
+
+    /// Whether the next chunk has been made already.
+    pub fn has_chunk(&self) -> bool {
+        self.is_answered || !self.output.chunks.is_empty()
     }
 
     /// It may read files, so it belongs on a thread that may block.
     pub fn next_chunk(&mut self) -> Result<Vec<u8>> {
-        for _ in 0..CHUNK_STEPS {
-            if self.finished || self.output.is_full() {
-                break;
-            } else if !self.answer.step(&mut self.output)? {
+        let started = Instant::now();
+        while !self.is_answered && !self.output.is_full() && started.elapsed() < CHUNK_TIME {
+            if !self.answer.step(&mut self.output)? {
                 self.output.format.finish(&mut self.output.bytes);
-                self.finished = true;
+                self.is_answered = true;
             }
         }
-        let next = Vec::with_capacity(if self.output.is_full() { CHUNK_BYTES + 16 * KIB } else { 0 });
-        Ok(std::mem::replace(&mut self.output.bytes, next))
+        Ok(self.output.chunks.pop_front().unwrap_or_else(|| self.output.take_bytes()))
     }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::base::value::{Kind, Value};
+use crate::store::{Header, Summary};
 
 /// A value that owns its text, and whose integers are wide enough for any sum.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,9 +69,15 @@ impl Number {
         }
     }
 
-    /// An integer of a column of this kind.
-    pub fn integer(kind: Kind, int: i64) -> Number {
-        if kind == Kind::Uint { Number::Uint(int as u64) } else { Number::Int(int) }
+    /// The least and the greatest value of a chunk, if it says them. Booleans count as 1 and 0.
+    pub fn bounds(header: &Header) -> Option<(Number, Number)> {
+        Some(match header.summary? {
+            Summary::Floats { min, max, .. } => (Number::Float(min), Number::Float(max)),
+            Summary::Integers { min, max, .. } if header.kind == Some(Kind::Uint) => {
+                (Number::Uint(min as u64), Number::Uint(max as u64))
+            }
+            Summary::Integers { min, max, .. } => (Number::Int(min), Number::Int(max)),
+        })
     }
 
     #[inline]

@@ -7,6 +7,9 @@ use crate::store::KeyId;
 use crate::table::Readings;
 use crate::table::series::{Series, escape};
 
+/// Candidates are sorted for the occasion if they are at most one in this many of all series.
+const SHARE_SORTED_AFRESH: usize = 32;
+
 /// A series is chosen if it fits any of the patterns and any of the filters. An empty list lets all through.
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
@@ -29,7 +32,7 @@ impl Selector {
             None if self.patterns.is_empty() => vec![Vec::new()],
             None => self.patterns.iter().map(|pattern| pattern.terms.clone()).collect(),
         };
-        let mut ids = Vec::new();
+        let (mut ids, may_be_many) = (Vec::new(), most == usize::MAX);
         for terms in term_lists {
             ids.extend(table.candidates(&terms, most - ids.len())?);
             if ids.len() > 2 * table.series_count() as usize {
@@ -37,11 +40,34 @@ impl Selector {
                 break;
             }
         }
+        if may_be_many && ids.len() > table.series_count() as usize / SHARE_SORTED_AFRESH {
+            return Some(self.among_sorted(table, &ids));
+        }
         let named = ids.into_iter().map(|id| (table.series(id), id));
         let mut chosen: Vec<(Series, KeyId)> = named.filter(|(series, _)| self.matches(*series)).collect();
         chosen.sort_unstable();
         chosen.dedup_by_key(|(_, id)| *id);
         Some(chosen.into_iter().map(|(_, id)| id).collect())
+    }
+
+    /// Picks the chosen ones of many candidates out of the table's sorted list.
+    fn among_sorted(&self, table: &Readings, candidates: &[KeyId]) -> Vec<KeyId> {
+        let sorted = table.sorted_series();
+        match (&self.patterns[..], &self.topics[..]) {
+            ([], []) => return sorted.to_vec(),
+            ([Pattern { tags, terms, .. }], []) if tags.is_empty() && !terms.is_empty() => {
+                // The series with no tags is the name alone, and all others go on with a comma.
+                let from = |suffix| {
+                    let bound = format!("{}{suffix}", terms[0]);
+                    sorted.partition_point(|&id| *table.series(id).0 < *bound)
+                };
+                return [&sorted[from("")..from("\0")], &sorted[from(",")..from("-")]].concat();
+            }
+            _ => {}
+        }
+        let mut is_candidate = vec![false; sorted.len()];
+        candidates.iter().for_each(|&id| is_candidate[id as usize] = true);
+        sorted.iter().copied().filter(|&id| is_candidate[id as usize] && self.matches(table.series(id))).collect()
     }
 }
 

@@ -1,27 +1,38 @@
 //! The series that have a reading in the range.
 
-use super::{Answer, Output, Plan, Result};
-use crate::store::{Frame, KeyId};
+use super::each::{EachSeries, SeriesWriter};
+use super::latest::Newest;
+use super::{Output, Plan, Result};
+use crate::store::{Frame, KeyId, Reader};
 
-pub struct SeriesList {
-    plan: Plan,
-    series: Option<std::vec::IntoIter<KeyId>>,
+pub type SeriesList = EachSeries<SeriesNamer>;
+
+#[derive(Clone, Default)]
+pub struct SeriesNamer {
     frame: Frame,
+    newest: Newest,
 }
 
-impl SeriesList {
-    pub fn new(plan: Plan) -> SeriesList {
-        SeriesList { plan, series: None, frame: Frame::default() }
+fn tests_latest(plan: &Plan) -> bool {
+    plan.silent.is_some() || !plan.conditions.is_empty()
+}
+
+impl SeriesWriter for SeriesNamer {
+    fn adjust(plan: &mut Plan) {
+        if tests_latest(plan) {
+            Newest::limit_future(plan);
+        }
     }
-}
 
-impl Answer for SeriesList {
-    fn step(&mut self, output: &mut Output) -> Result<bool> {
-        let SeriesList { plan, series, frame } = self;
-        let Some(id) = series.get_or_insert_with(|| plan.series()).next() else { return Ok(false) };
-        plan.next_page(id, &mut { plan.range }, 1, frame)?;
-        if !frame.is_empty() {
-            output.series_alone(plan.table.series(id));
+    fn write(&mut self, plan: &Plan, series: KeyId, _: &mut Reader, output: &mut Output) -> Result<bool> {
+        let is_listed = if tests_latest(plan) {
+            self.newest.load(plan, series)?
+        } else {
+            plan.next_page(series, &mut { plan.range }, 1, &mut self.frame)?;
+            !self.frame.is_empty()
+        };
+        if is_listed {
+            output.series_alone(plan.table.series(series));
         }
         Ok(true)
     }

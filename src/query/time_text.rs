@@ -17,6 +17,11 @@ pub fn parse_time(text: &str, zone: Tz, now: Time) -> Result<Time, String> {
     relative(text, now).or_else(|| absolute(text.trim_start(), zone)).ok_or(EXPECTED.into())
 }
 
+/// A duration above zero, in nanoseconds.
+pub fn parse_span(text: &str) -> Result<i64, String> {
+    parse_duration(text).filter(|&span| span > 0).ok_or("expected a length of time such as 30s, 5m or 1h30m".into())
+}
+
 pub fn parse_zone(text: &str) -> Result<Tz, String> {
     let named =
         || chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&text.replace(' ', "+")));

@@ -237,6 +237,12 @@ impl Frame {
         self.drop_empty_rows();
     }
 
+    /// Keeps the columns that are `wanted`, and the rows that have a cell in one of those.
+    pub fn retain_columns(&mut self, wanted: impl Fn(&[u8]) -> bool) {
+        self.truncate_columns(|name, cells| if wanted(name) { cells } else { 0 });
+        self.drop_empty_rows();
+    }
+
     pub(super) fn drop_empty_rows(&mut self) {
         if self.columns.iter().any(|column| column.cells.len() == self.times.len()) {
             return;

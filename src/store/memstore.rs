@@ -190,6 +190,11 @@ impl Run {
         self.history.as_ref().map_or(&[], |history| &history.tombstones)
     }
 
+    /// About how many bytes of rows a read of `range` goes through.
+    pub fn bytes_in(&self, range: TimeRange) -> usize {
+        self.stretches().filter(|stretch| stretch.times.overlaps(range)).map(|stretch| stretch.rows.len()).sum()
+    }
+
     /// These mask older memstores and files. [`Run::read`] applies them to the run's own rows.
     pub fn tombstones(&self) -> impl Iterator<Item = &Tombstone> {
         self.ordered_tombstones().iter().map(|(_, tombstone)| tombstone)

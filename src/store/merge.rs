@@ -3,6 +3,7 @@
 //! Sources are ranked newest first. Of two cells with one column and time the newer source's wins, and a source's
 //! tombstones mask only the sources older than it.
 
+use std::borrow::BorrowMut;
 use std::ops::ControlFlow;
 
 use hashbrown::HashMap;
@@ -10,7 +11,7 @@ use hashbrown::HashMap;
 use super::batch::Tombstone;
 use super::dictionary::Dictionary;
 use super::error::{AtOffset, Result};
-use super::file::{Cursor, Piece};
+use super::file::{Cursor, Digest, Piece};
 use super::frame::{Columns, Frame};
 use super::memstore::{Pick, Run};
 use crate::base::time::{Order, TimeRange};
@@ -28,6 +29,9 @@ pub struct Scan<'a> {
     /// About the most cells that a page decodes. A page is never smaller than one piece of each source that it meets.
     pub weight: usize,
 }
+
+/// Is shown each piece that nothing else overlaps or masks, and says whether it can be left out of the page.
+pub type Shortcut<'a> = &'a mut dyn FnMut(&Digest) -> bool;
 
 /// The space in which pages are merged.
 #[derive(Default)]
@@ -101,36 +105,78 @@ impl Merger {
         scan: &mut Scan,
         frame: &mut Frame,
     ) -> Result<()> {
+        let range = self.start_page::<R, &mut Cursor>(key, runs, files, dictionary, scan, frame)?;
+        self.finish_page::<&mut Cursor>(range, files, scan, None, frame)
+    }
+
+    /// The first half of [`Merger::page`]: reads the memstores, and returns the page's times.
+    pub fn start_page<'f, R: Runs, F: BorrowMut<Cursor<'f>>>(
+        &mut self,
+        key: &[u8],
+        runs: impl FnOnce() -> R,
+        files: &mut [F],
+        dictionary: &Dictionary,
+        scan: &Scan,
+        frame: &mut Frame,
+    ) -> Result<TimeRange> {
         frame.clear();
         self.masks.0.clear();
         let mut range = self.choose_pieces(key, files, scan)?;
         self.read_memstores(runs().runs(), dictionary, scan, &mut range, frame)?;
-
         self.pieces.retain(|(_, piece)| piece.times.overlaps(range));
-        self.pieces.sort_by_key(|(_, piece)| !piece.times.newest);
-        if self.pieces.windows(2).any(|pair| pair[0].1.times.overlaps(pair[1].1.times)) {
-            self.pieces.sort_by_key(|&(index, _)| index);
-        }
         let oldest_file = self.pieces.iter().map(|&(index, _)| index).max().unwrap_or(0);
         for (index, file) in files.iter_mut().enumerate().take(oldest_file) {
-            self.masks.add_file(index, file, key, range)?;
+            self.masks.add_file(index, file.borrow_mut(), key, range)?;
+        }
+        Ok(range)
+    }
+
+    /// The second half: reads the pieces, but for those that `shortcut` takes.
+    pub fn finish_page<'f, F: BorrowMut<Cursor<'f>>>(
+        &mut self,
+        range: TimeRange,
+        files: &mut [F],
+        scan: &mut Scan,
+        mut shortcut: Option<Shortcut>,
+        frame: &mut Frame,
+    ) -> Result<()> {
+        let in_memory = frame.times.iter().fold(TimeRange::EMPTY, |times, &time| times.hull(TimeRange::at(time)));
+        self.pieces.sort_by_key(|(_, piece)| !piece.times.newest);
+        let overlapping = self.pieces.windows(2).any(|pair| pair[0].1.times.overlaps(pair[1].1.times));
+        if overlapping {
+            self.pieces.sort_by_key(|&(index, _)| index);
         }
         for (index, piece) in &self.pieces {
-            self.masks.read_piece(*index, files[*index], piece, range, scan.columns, frame)?;
+            let file = files[*index].borrow_mut();
+            if let Some(shortcut) = &mut shortcut
+                && !(overlapping || in_memory.overlaps(piece.times) || self.masks.touch_file(*index, piece.times))
+                && file.digest(piece, range)?.is_some_and(|digest| shortcut(&digest))
+            {
+                continue;
+            }
+            self.masks.read_piece(*index, file, piece, range, scan.columns, frame)?;
         }
-        frame.merge_rows();
+        // Pieces that share no time have been read newest first, so only rows from elsewhere need sorting in.
+        if overlapping || !in_memory.is_empty() {
+            frame.merge_rows();
+        }
         frame.drop_empty_rows();
         scan.remaining = scan.remaining.intersect(scan.order.behind(scan.order.end(range)));
         Ok(())
     }
 
     /// Lists the pieces that the scan meets next, up to its weight, and returns the times for which that is all of them.
-    fn choose_pieces(&mut self, key: &[u8], files: &mut [&mut Cursor], scan: &Scan) -> Result<TimeRange> {
+    fn choose_pieces<'f>(
+        &mut self,
+        key: &[u8],
+        files: &mut [impl BorrowMut<Cursor<'f>>],
+        scan: &Scan,
+    ) -> Result<TimeRange> {
         let mut range = scan.remaining;
         self.pieces.clear();
         for (index, file) in files.iter_mut().enumerate() {
             let mut quota = Quota::new(scan);
-            file.pieces(key, scan.columns, range, scan.order, |_, piece| {
+            file.borrow_mut().pieces(key, scan.columns, range, scan.order, |_, piece| {
                 Ok(quota.admit(&piece, &mut range).map_continue(|()| self.pieces.push((index, piece))))
             })?;
         }

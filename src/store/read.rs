@@ -40,9 +40,15 @@ struct Lookup<'a> {
     layers: Arc<Layers>,
 }
 
-struct Locked<'a> {
+pub(super) struct Locked<'a> {
     key: Key<'a>,
     memstores: [Option<RwLockReadGuard<'a, Memstore>>; 2],
+}
+
+impl<'a> Locked<'a> {
+    pub fn new(key: Key<'a>, Layers { active, frozen, .. }: &'a Layers) -> Locked<'a> {
+        Locked { key, memstores: [Some(active.read()), frozen.as_ref().map(|frozen| frozen.read())] }
+    }
 }
 
 impl Runs for Locked<'_> {
@@ -53,13 +59,18 @@ impl Runs for Locked<'_> {
 
 impl Lookup<'_> {
     fn lock(&self) -> Locked<'_> {
-        let Layers { active, frozen, .. } = &*self.layers;
-        Locked { key: self.key, memstores: [Some(active.read()), frozen.as_ref().map(|frozen| frozen.read())] }
+        Locked::new(self.key, &self.layers)
     }
 
-    /// The files that matter to `range`, newest first.
     fn files(&self, range: TimeRange) -> Vec<Cursor<'_>> {
-        let files = self.layers.files.get(self.family).into_iter().flatten().rev();
+        self.layers.cursors(self.family, range)
+    }
+}
+
+impl Layers {
+    /// The files of a family that matter to `range`, newest first.
+    pub(super) fn cursors(&self, family: usize, range: TimeRange) -> Vec<Cursor<'_>> {
+        let files = self.files.get(family).into_iter().flatten().rev();
         files.filter(|file| file.root.times().overlaps(range)).map(|file| Cursor::cached(file)).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Readings tables: schemas, rowkeys, the series catalog and the latest-value cache, on top of the store.
 
+mod arrivals;
 mod catalog;
 mod database;
 mod latest;
@@ -12,6 +13,7 @@ mod spellings;
 mod tag_index;
 mod writer;
 
+pub use arrivals::{Arrival, Follower};
 pub use catalog::{FieldKinds, SeriesRef};
 pub use database::{DEFAULT_TABLE, Database, TableError};
 pub use latest::LatestCell;

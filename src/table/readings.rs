@@ -3,19 +3,35 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use super::arrivals::Arrivals;
 use super::catalog::{Catalog, CatalogBudget, FieldKinds};
 use super::latest::{Latest, LatestCache, LatestCell};
 use super::rowkey::series_of;
 use super::series::Series;
 use super::spellings::Spellings;
 use crate::base::time::TimeRange;
-use crate::store::{Columns, Field, FieldId, Key, KeyId, Result, Table, TimedValue};
+use crate::store::{Columns, Dictionary, Field, FieldId, Key, KeyId, Observer, Result, Table, TimedValue};
 
 pub struct Readings {
     pub store: Arc<Table>,
     pub(super) catalog: Catalog,
     pub(super) spellings: Spellings,
     pub(super) latest: Arc<Latest>,
+    pub arrivals: Arc<Arrivals>,
+    /// The first so many series, sorted by name.
+    sorted: Mutex<Arc<[KeyId]>>,
+}
+
+/// All that follows a table's writes.
+struct Observers(Arc<Latest>, Arc<Arrivals>);
+
+impl Observer for Observers {
+    fn applied(&self, batch: &[u8], dictionary: &Dictionary) {
+        self.0.applied(batch, dictionary);
+        self.1.add(batch);
+    }
 }
 
 impl Readings {
@@ -25,10 +41,10 @@ impl Readings {
         budget: &Arc<CatalogBudget>,
         cache: &Arc<LatestCache>,
     ) -> Readings {
-        let latest = cache.add_table();
-        store.observe(latest.clone());
+        let (latest, arrivals) = (cache.add_table(), Arc::<Arrivals>::default());
+        store.observe(Arc::new(Observers(latest.clone(), arrivals.clone())));
         let catalog = Catalog::load(&store.dictionary, salt_buckets, budget.clone());
-        Readings { store, catalog, spellings: Spellings::default(), latest }
+        Readings { store, catalog, spellings: Spellings::default(), latest, arrivals, sorted: Mutex::default() }
     }
 
     /// How many series have ever been written. Their ids are the numbers below this.
@@ -38,6 +54,24 @@ impl Readings {
 
     pub fn series(&self, id: KeyId) -> Series<'_> {
         series_of(self.store.dictionary.keys.get(id).unwrap_or_default())
+    }
+
+    /// Every series, sorted by name. Only those that are new since the last call are sorted, and then merged in.
+    pub fn sorted_series(&self) -> Arc<[KeyId]> {
+        let (mut sorted, count) = (self.sorted.lock(), self.series_count());
+        if sorted.len() < count as usize {
+            let mut new: Vec<_> = (sorted.len() as KeyId..count).map(|id| (self.series(id), id)).collect();
+            new.sort_unstable();
+            let (mut merged, mut old) = (Vec::with_capacity(count as usize), &sorted[..]);
+            for (series, id) in new {
+                let before;
+                (before, old) = old.split_at(old.partition_point(|&old| self.series(old) < series));
+                merged.extend(before.iter().chain([&id]));
+            }
+            merged.extend(old);
+            *sorted = merged.into();
+        }
+        sorted.clone()
     }
 
     pub fn field_name(&self, id: FieldId) -> &str {

@@ -9,7 +9,7 @@ use super::sums::{Sum, Variance};
 use crate::base::time::{Time, TimeRange};
 use crate::base::value::Value;
 use crate::query::scalar::{Number, Scalar};
-use crate::store::KeyId;
+use crate::store::{Header, KeyId, Summary};
 
 /// It takes values in any order, unless its function [spans readings](Function::spans_readings).
 ///
@@ -97,6 +97,21 @@ impl Accumulator {
             State::Frequencies(seen) => values.for_each(|(time, value)| seen.add(time, series, value, 1)),
             State::Spans(spans) => samples.rev().for_each(|sample| spans.add(function, sample)),
         }
+    }
+
+    /// Adds all the values of a chunk, for a count, sum, mean, minimum, maximum or spread.
+    pub(super) fn add_summary(&mut self, time: Time, series: KeyId, header: &Header) {
+        let (count, sample) = (header.count as u64, |number| Sample { number, time, series });
+        let state = match (&self.state, header.summary) {
+            (State::Count(_), _) => State::Count(count),
+            (State::Sum(_), Some(Summary::Floats { sum, .. })) => State::Sum(Sum::of_floats(count, sum)),
+            (State::Sum(_), Some(Summary::Integers { sum, .. })) => State::Sum(Sum::of_integers(count, sum)),
+            _ => {
+                let (least, greatest) = Number::bounds(header).unzip();
+                State::Extremes { least: least.map(sample), greatest: greatest.map(sample) }
+            }
+        };
+        self.merge(Accumulator { state, ..*self });
     }
 
     /// Adds the part of the span between two consecutive readings that is `within` this bucket.

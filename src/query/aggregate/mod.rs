@@ -76,8 +76,8 @@ pub struct Aggregation {
     /// Whether booleans and words such as ON and OFF count as 1 and 0. If not, only the functions that take any kind
     /// of value see them.
     pub states_are_numbers: bool,
-    /// Whether the times of a minimum or maximum, and [`Bucket::newest`], must be exact. If not, the summaries in store
-    /// files can stand in for readings.
+    /// Whether the times of a minimum or maximum must be exact. If not, the summaries in store files can stand in for
+    /// readings there too.
     pub exact_times: bool,
     /// The time-weighted mean holds a series' last value no later than this.
     pub now: Time,

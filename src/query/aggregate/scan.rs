@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicUsize;
 
 use super::ranks::Sample;
 use super::tally::Tally;
-use super::{Aggregation, Function};
+use super::{Aggregation, Call, Function};
 use crate::base::time::{Order, TimeRange};
+use crate::base::value::Kind;
 use crate::query::Result;
 use crate::query::parallel::{Progress, Task, most_tasks};
 use crate::query::plan::PAGE_WEIGHT;
 use crate::query::scalar::Number;
-use crate::store::{self, Column, Columns, Frame, Key, KeyId};
+use crate::store::{self, Column, Columns, Digest, Frame, KeyId, Reader};
 
 /// The rows that a scan reads in one turn, and what a page costs beside its rows.
 const ROWS_PER_RUN: usize = 1 << 20;
@@ -28,6 +29,7 @@ pub struct Job {
     calls_by_field: BTreeMap<Vec<u8>, Vec<usize>>,
     columns: Columns,
     order: Order,
+    uses_summaries: bool,
 }
 
 impl Job {
@@ -41,7 +43,13 @@ impl Job {
         let columns = Columns::named(calls.iter().map(|call| &call.field[..]).chain(tested));
         let has_spans = calls.iter().any(|call| call.function.spans_readings());
         let order = if has_spans { Order::OldestFirst } else { Order::NewestFirst };
-        Job { aggregation, memory_used: 0.into(), members, calls_by_field, columns, order }
+        let summary_will_do = |call: &Call| match call.function {
+            Function::Count | Function::Sum | Function::Mean | Function::Spread => true,
+            Function::Min | Function::Max => !aggregation.exact_times,
+            _ => false,
+        };
+        let uses_summaries = filter.is_none() && calls.iter().all(summary_will_do);
+        Job { aggregation, memory_used: 0.into(), members, calls_by_field, columns, order, uses_summaries }
     }
 }
 
@@ -63,6 +71,8 @@ impl Task for Scan {
 
     fn run(&mut self) -> Result<Progress> {
         let (job, mut frame, mut rows) = (self.job.clone(), Frame::default(), 0);
+        let snapshot = job.aggregation.table.store.snapshot(job.aggregation.range);
+        let mut reader = snapshot.reader();
         let room = job.aggregation.memory / 4 / most_tasks();
         while let Some(&(group, series)) = job.members[self.members.clone()].first() {
             if rows >= ROWS_PER_RUN {
@@ -75,7 +85,7 @@ impl Task for Scan {
                 }
                 self.tallies.push((group, Tally::new(job.clone())));
             }
-            rows += self.read_page(series, &mut frame)? + ROWS_PER_PAGE;
+            rows += self.read_page(series, &mut reader, &mut frame)? + ROWS_PER_PAGE;
         }
         Ok(Progress::Done { room_to_spare: self.closed_bytes < room / 2 })
     }
@@ -92,7 +102,7 @@ impl Scan {
     }
 
     /// Adds the next page of a series to the last tally, and returns the count of rows read.
-    fn read_page(&mut self, series: KeyId, frame: &mut Frame) -> Result<usize> {
+    fn read_page(&mut self, series: KeyId, reader: &mut Reader, frame: &mut Frame) -> Result<usize> {
         let Scan { job, previous, tallies, .. } = self;
         let Some((_, tally)) = tallies.last_mut() else { return Ok(0) };
         let mut feed = Feed { job, aggregation: &job.aggregation, series, tally, previous };
@@ -101,7 +111,10 @@ impl Scan {
         }
         let remaining = self.remaining.unwrap_or(job.aggregation.range);
         let mut scan = store::Scan { columns: &job.columns, remaining, order: job.order, weight: PAGE_WEIGHT };
-        job.aggregation.table.store.next_page(Key::Interned(series), &mut scan, frame)?;
+        let mut failure = Ok(());
+        let mut shortcut = |digest: &Digest| feed.digest(digest).map_err(|error| failure = Err(error)).unwrap_or(true);
+        reader.page(series, &mut scan, job.uses_summaries.then_some(&mut shortcut), frame)?;
+        failure?;
         let rows = frame.times.len();
         feed.page(frame)?;
         self.remaining = Some(scan.remaining).filter(|remaining| !remaining.is_empty());
@@ -123,6 +136,31 @@ struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    /// Adds a piece by its summaries, if it is within one bucket and they say enough, and says whether it did.
+    fn digest(&mut self, digest: &Digest) -> Result<bool> {
+        if !digest.is_whole {
+            return Ok(false);
+        }
+        let bucket = self.aggregation.buckets.around(digest.times.newest);
+        let headers =
+            || self.job.calls_by_field.iter().filter_map(|(field, calls)| Some((digest.column(field)?, calls)));
+        // A column with gaps does not say when its newest value is from.
+        let says_enough = |header: store::Header| {
+            let is_number = self.aggregation.states_are_numbers || header.kind != Some(Kind::Bool);
+            header.summary.is_some() && is_number && header.count == digest.rows()
+        };
+        if !bucket.covers(digest.times) || !headers().all(|(header, _)| says_enough(header)) {
+            return Ok(false);
+        }
+        let (series, newest) = (self.series, digest.times.newest);
+        for (header, calls) in headers() {
+            for &call in calls {
+                self.tally.update(call, bucket.oldest, newest, |it| it.add_summary(newest, series, &header))?;
+            }
+        }
+        Ok(true)
+    }
+
     fn page(&mut self, frame: &mut Frame) -> Result<()> {
         if let Some(filter) = &self.aggregation.filter {
             let mut keep = vec![true; frame.times.len()];

@@ -3,6 +3,7 @@
 use super::{Format, Times};
 use crate::base::time::Time;
 use crate::base::value::Value;
+use crate::base::word::load_word;
 use crate::table::series::Series;
 
 /// `{"series":[{"measurement":..,"tags":{..},"columns":["time",..],"rows":[[..],..]},..]}`
@@ -10,11 +11,26 @@ pub struct Json {
     times: Times,
     has_series: bool,
     has_rows: bool,
+    /// Those of the last series, which the next mostly shares, and the text from there up to the first row.
+    columns: Vec<String>,
+    heading: Vec<u8>,
 }
 
 impl Json {
     pub fn new(times: Times) -> Json {
-        Json { times, has_series: false, has_rows: false }
+        Json { times, has_series: false, has_rows: false, columns: Vec::new(), heading: Vec::new() }
+    }
+
+    fn set_columns(&mut self, columns: &[&str]) {
+        self.columns = columns.iter().map(|&column| column.to_owned()).collect();
+        self.heading.clear();
+        self.heading.extend_from_slice(b",\"columns\":[\"time\"");
+        for &column in columns {
+            self.heading.push(b',');
+            // A field may be called "time" too, and must not pass for the time in a client's map of the columns.
+            write_text(&mut self.heading, if column == "time" { "time_1" } else { column });
+        }
+        self.heading.extend_from_slice(b"],\"rows\":[");
     }
 }
 
@@ -36,13 +52,10 @@ impl Format for Json {
     fn start_series(&mut self, out: &mut Vec<u8>, series: Series, columns: &[&str]) {
         comma_unless_first(out, &mut self.has_series);
         open_series(out, series);
-        out.extend_from_slice(b",\"columns\":[\"time\"");
-        for &column in columns {
-            out.push(b',');
-            // A field may be called "time" too, and must not pass for the time in a client's map of the columns.
-            write_text(out, if column == "time" { "time_1" } else { column });
+        if self.heading.is_empty() || self.columns != columns {
+            self.set_columns(columns);
         }
-        out.extend_from_slice(b"],\"rows\":[");
+        out.extend_from_slice(&self.heading);
         self.has_rows = false;
     }
 
@@ -63,6 +76,17 @@ impl Format for Json {
 
     fn finish(&mut self, out: &mut Vec<u8>) {
         out.extend_from_slice(b"]}\n");
+    }
+
+    fn fork(&self) -> Option<Box<dyn Format>> {
+        Some(Box::new(Json { has_series: true, ..Json::new(self.times.clone()) }))
+    }
+
+    /// A fork puts a comma before each series, and the first of all must not have one.
+    fn join(&mut self, _: &mut Vec<u8>, part: &mut Vec<u8>) {
+        if !part.is_empty() && !std::mem::replace(&mut self.has_series, true) {
+            part.remove(0);
+        }
     }
 }
 
@@ -114,6 +138,10 @@ impl Format for JsonLines {
         }
         out.extend_from_slice(b"}}\n");
     }
+
+    fn fork(&self) -> Option<Box<dyn Format>> {
+        Some(Box::new(JsonLines::new(self.times.clone())))
+    }
 }
 
 #[inline]
@@ -125,6 +153,9 @@ fn comma_unless_first(out: &mut Vec<u8>, has_items: &mut bool) {
 
 fn open_series(out: &mut Vec<u8>, series: Series) {
     out.extend_from_slice(b"{\"measurement\":");
+    if !series.0.bytes().fold(false, |found, byte| found | matches!(byte, ..b' ' | b'"' | b'\\' | b'%')) {
+        return write_plain_series(out, series.0.as_bytes());
+    }
     write_text(out, &series.measurement());
     out.extend_from_slice(b",\"tags\":{");
     let mut has_tags = false;
@@ -135,6 +166,39 @@ fn open_series(out: &mut Vec<u8>, series: Series) {
         write_text(out, &value);
     }
     out.push(b'}');
+}
+
+/// Writes a series in which nothing is escaped or needs to be, so that only its separators change.
+fn write_plain_series(out: &mut Vec<u8>, text: &[u8]) {
+    let Some(comma) = memchr::memchr(b',', text) else {
+        return [b"\"", text, b"\",\"tags\":{}"].into_iter().for_each(|part| out.extend_from_slice(part));
+    };
+    out.push(b'"');
+    out.extend_from_slice(&text[..comma]);
+    out.extend_from_slice(b"\",\"tags\":{\"");
+    // Names are short, so copying whole words and cutting them back beats a search and a copy for each.
+    let mut at = comma + 1;
+    while at < text.len() {
+        let word = load_word(text, at);
+        let separators = bytes_equal(word, b',') | bytes_equal(word, b'=');
+        let (start, len) = (out.len(), (separators.trailing_zeros() as usize / 8).min(text.len() - at));
+        out.extend_from_slice(&word.to_le_bytes());
+        out.truncate(start + len);
+        at += len;
+        if separators != 0 {
+            out.extend_from_slice(&[b'"', if text[at] == b'=' { b':' } else { b',' }, b'"']);
+            at += 1;
+        }
+    }
+    out.extend_from_slice(b"\"}");
+}
+
+/// Its lowest set bit is in the first byte of `word` that equals `byte`.
+#[inline]
+fn bytes_equal(word: u64, byte: u8) -> u64 {
+    const ONES: u64 = u64::MAX / 255;
+    let differences = word ^ (ONES * u64::from(byte));
+    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
 }
 
 #[inline]
@@ -155,6 +219,11 @@ fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
     match value {
         Some(Value::Float(float)) if float.is_finite() => {
             out.extend_from_slice(zmij::Buffer::new().format_finite(float).as_bytes())
+        }
+        Some(Value::Int(small @ 0..100)) => {
+            let (tens, ones) = (b'0' + small as u8 / 10, b'0' + small as u8 % 10);
+            out.extend_from_slice(&[if small < 10 { ones } else { tens }, ones]);
+            out.truncate(out.len() - usize::from(small < 10));
         }
         Some(Value::Int(int)) => out.extend_from_slice(itoa::Buffer::new().format(int).as_bytes()),
         Some(Value::Uint(uint)) => out.extend_from_slice(itoa::Buffer::new().format(uint).as_bytes()),

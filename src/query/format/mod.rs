@@ -2,6 +2,8 @@
 
 mod json;
 
+pub use json::JsonLines;
+
 use super::{Parameters, Result};
 use crate::base::time::{MICROSECOND, MILLISECOND, Rfc3339, SECOND, Time};
 use crate::base::value::Value;
@@ -23,20 +25,37 @@ pub trait Format: Send {
     fn end_series(&mut self, _out: &mut Vec<u8>) {}
 
     fn finish(&mut self, _out: &mut Vec<u8>) {}
+
+    /// A format in which some of the series can be written on another core, if they do not depend on those before
+    /// them. It is neither started nor finished.
+    fn fork(&self) -> Option<Box<dyn Format>> {
+        None
+    }
+
+    /// Is called before the next `part` that a fork has written is appended to `out`.
+    fn join(&mut self, _out: &mut Vec<u8>, _part: &mut Vec<u8>) {}
 }
 
 /// Takes `format` and `epoch`.
 pub fn take(parameters: &mut Parameters) -> Result<Box<dyn Format>> {
-    let units = [("ns", 1), ("us", MICROSECOND), ("ms", MILLISECOND), ("s", SECOND)];
-    let times = parameters.take_choice("epoch", &units)?.map_or(Times::Text(Rfc3339::default()), Times::Epoch);
+    let times = Times::take(parameters)?;
     let json: fn(Times) -> Box<dyn Format> = |times| Box::new(json::Json::new(times));
     let formats = [("json", json), ("ndjson", |times| Box::new(json::JsonLines::new(times)))];
     Ok(parameters.take_choice("format", &formats)?.unwrap_or(json)(times))
 }
 
 /// How times are written.
+#[derive(Clone)]
 pub enum Times {
     Text(Rfc3339),
     /// As a count of this many nanoseconds, rounded down.
     Epoch(i64),
+}
+
+impl Times {
+    /// Takes `epoch`.
+    pub fn take(parameters: &mut Parameters) -> Result<Times> {
+        let units = [("ns", 1), ("us", MICROSECOND), ("ms", MILLISECOND), ("s", SECOND)];
+        Ok(parameters.take_choice("epoch", &units)?.map_or(Times::Text(Rfc3339::default()), Times::Epoch))
+    }
 }

@@ -10,6 +10,11 @@ use crate::store::{self, Pace, Store};
 
 pub async fn delete(mut request: Request) -> Result<Reply, Failure> {
     let mut parameters = request.parameters().await?;
+    if parameters.has("where") {
+        return Err(Failure::bad_request(
+            "a delete takes no where: find the readings with range, and delete their times with from and to",
+        ));
+    }
     let names_series = parameters.has("match") || parameters.has("topic");
     let (plan, dry_run) = (Plan::take(&mut parameters, request.api.database())?, parameters.take_flag("dry_run")?);
     parameters.finish()?;

@@ -6,6 +6,7 @@ mod rejects;
 mod reply;
 mod routes;
 mod status;
+mod tail;
 mod write;
 
 use std::convert::Infallible;
@@ -20,6 +21,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio_util::sync::CancellationToken;
 
 use super::access::{Rights, check_origin};
 use super::listener::{Listener, Shutdown};
@@ -68,6 +70,8 @@ struct Request {
     api: Arc<Api>,
     peer: SocketAddr,
     route: &'static str,
+    /// Cancelled when the daemon is asked to stop.
+    stop: CancellationToken,
     http: hyper::Request<Incoming>,
 }
 
@@ -104,9 +108,9 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
     let (api, stop) = (Arc::new(api), shutdown.requested.clone());
     let (rights, trusts_loopback) = (listener.rights(), listener.trusts_loopback());
     listener.serve(shutdown, move |stream, peer| {
-        let (api, stop) = (api.clone(), stop.clone());
+        let (api, stopping, stop) = (api.clone(), stop.child_token(), stop.clone());
         let service = service_fn(move |http| {
-            let request = Request { api: api.clone(), peer, route: "", http };
+            let request = Request { api: api.clone(), peer, route: "", stop: stopping.clone(), http };
             async move {
                 let reply = answer(request, rights, trusts_loopback).await.unwrap_or_else(Failure::into_reply);
                 Ok::<_, Infallible>(reply::with_common_headers(reply))

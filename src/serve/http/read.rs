@@ -10,38 +10,57 @@ use prometheus::HistogramTimer;
 
 use super::reply::{self, Failure, Reply};
 use super::{Request, blocking};
-use crate::query::format::{self, Format};
-use crate::query::{self, LatestValues, Parameters, Plan, Range, Results, SeriesList};
+use crate::query::{
+    self, Bucketed, Bucketing, Gaps, LatestValues, Parameters, Plan, Range, Results, SeriesList, format,
+};
 use crate::table::Database;
 
 pub async fn latest(request: Request) -> Result<Reply, Failure> {
-    let (timer, plan, format) = begin(&request, Plan::take_with_order)?;
-    let mut answer = LatestValues::new(plan);
-    let is_at_hand = answer.is_at_hand();
-    let mut results = Results::new(answer, format);
-    let first = if is_at_hand { results.next_chunk()? } else { Vec::new() };
-    send(results, first, timer).await
+    answer(request, |parameters, database| {
+        let plan = Plan::take_with_order(parameters, database)?.with_tests_of_latest(parameters)?;
+        Ok(Results::new(LatestValues::new(plan), format::take(parameters)?))
+    })
+    .await
 }
 
 pub async fn range(request: Request) -> Result<Reply, Failure> {
-    let (timer, plan, format) = begin(&request, Plan::take_with_order)?;
-    send(Results::new(Range::new(plan), format), Vec::new(), timer).await
+    answer(request, |parameters, database| {
+        let plan = Plan::take_with_order(parameters, database)?.with_conditions(parameters)?;
+        let (bucketing, format) = (Bucketing::take(parameters, plan.zone)?, format::take(parameters)?);
+        Ok(match bucketing {
+            Some(bucketing) => Results::new(Bucketed::new(plan, bucketing, database.budget.query()), format),
+            None => Results::new(Range::new(plan), format),
+        })
+    })
+    .await
 }
 
 pub async fn series(request: Request) -> Result<Reply, Failure> {
-    let (timer, plan, format) = begin(&request, Plan::take)?;
-    send(Results::new(SeriesList::new(plan), format), Vec::new(), timer).await
+    answer(request, |parameters, database| {
+        let plan = Plan::take(parameters, database)?.with_tests_of_latest(parameters)?;
+        Ok(Results::new(SeriesList::new(plan), format::take(parameters)?))
+    })
+    .await
 }
 
-fn begin(
-    request: &Request,
-    take_plan: fn(&mut Parameters, &Database) -> query::Result<Plan>,
-) -> Result<(HistogramTimer, Plan, Box<dyn Format>), Failure> {
+pub async fn gaps(request: Request) -> Result<Reply, Failure> {
+    answer(request, |parameters, database| {
+        let gaps = Gaps::take(Plan::take_with_order(parameters, database)?, parameters)?;
+        Ok(Results::new(gaps, format::take(parameters)?))
+    })
+    .await
+}
+
+async fn answer(
+    request: Request,
+    prepare: fn(&mut Parameters, &Database) -> query::Result<Results>,
+) -> Result<Reply, Failure> {
     let timer = request.api.metrics.query_seconds.with_label_values(&[request.route]).start_timer();
     let mut parameters = request.url_parameters();
-    let (plan, format) = (take_plan(&mut parameters, request.api.database())?, format::take(&mut parameters)?);
+    let mut results = prepare(&mut parameters, request.api.database())?;
     parameters.finish()?;
-    Ok((timer, plan, format))
+    let first = if results.is_at_hand() { results.next_chunk()? } else { Vec::new() };
+    send(results, first, timer).await
 }
 
 /// A failure in the first chunk is an ordinary error reply. A later one breaks the connection before the chunk that
@@ -69,5 +88,8 @@ async fn send(mut results: Results, mut first: Vec<u8>, timer: HistogramTimer) -
 }
 
 async fn next_chunk(mut results: Results) -> Result<(Vec<u8>, Results), Failure> {
+    if results.has_chunk() {
+        return Ok((results.next_chunk()?, results));
+    }
     Ok(blocking(move || results.next_chunk().map(|chunk| (chunk, results))).await??)
 }

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, read, rejects, status, write};
+use super::{Request, admin, read, rejects, status, tail, write};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 
 type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
@@ -27,6 +27,8 @@ static ROUTES: &[Route] = &[
     route(GET, "/api/v1/latest", Some(Read), |request| Box::pin(read::latest(request))),
     route(GET, "/api/v1/range", Some(Read), |request| Box::pin(read::range(request))),
     route(GET, "/api/v1/series", Some(Read), |request| Box::pin(read::series(request))),
+    route(GET, "/api/v1/gaps", Some(Read), |request| Box::pin(read::gaps(request))),
+    route(GET, "/api/v1/tail", Some(Read), |request| Box::pin(tail::follow(request))),
     route(POST, "/write", Some(Write), |request| Box::pin(write::lines(request))),
     route(POST, "/api/v2/write", Some(Write), |request| Box::pin(write::lines(request))),
     route(POST, "/api/v3/write_lp", Some(Write), |request| Box::pin(write::lines(request))),

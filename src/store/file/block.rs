@@ -37,7 +37,9 @@ pub struct Block {
     bytes: Vec<u8>,
     rows: usize,
     times: Range<usize>,
-    /// Where each column's name and chunk are, sorted by name.
+    /// The columns' names side by side, so that finding one does not touch memory all over the block.
+    names: Vec<u8>,
+    /// Where each column is in `names` and in `bytes`, sorted by name.
     chunks: Vec<(Range<usize>, Range<usize>)>,
     shared: Option<Shared>,
 }
@@ -46,6 +48,28 @@ struct Shared {
     times: Vec<Time>,
     columns: Vec<OnceLock<Column>>,
     weight: usize,
+}
+
+/// What the headers of a piece's chunks say about it.
+pub struct Digest<'a> {
+    pub times: TimeRange,
+    /// Whether the page being read holds all of those times.
+    pub is_whole: bool,
+    pub(super) block: &'a Block,
+}
+
+impl Digest<'_> {
+    pub fn rows(&self) -> usize {
+        self.block.rows
+    }
+
+    /// `None` if the piece has no cell in that column.
+    pub fn column(&self, name: &[u8]) -> Option<chunk::Header> {
+        let Block { bytes, rows, chunks, .. } = self.block;
+        let header = chunk::decode_header(&mut Input(&bytes[chunks[self.block.find(name)?].1.clone()]), *rows);
+        // A header that says nothing gets the piece read, and that reports the damage.
+        Some(header.unwrap_or(chunk::Header { kind: None, count: *rows, summary: None }))
+    }
 }
 
 impl Block {
@@ -57,9 +81,11 @@ impl Block {
             let len = input.string()?.len();
             Ok(bytes.len() - input.0.len() - len..bytes.len() - input.0.len())
         };
-        let (times, mut chunks) = (next(&mut input)?, Vec::new());
+        let (times, mut names, mut chunks) = (next(&mut input)?, Vec::new(), Vec::new());
         while !input.is_empty() {
-            chunks.push((next(&mut input)?, next(&mut input)?));
+            let start = names.len();
+            names.extend_from_slice(input.string()?);
+            chunks.push((start..names.len(), next(&mut input)?));
         }
         let shared = if piece.rows as usize == rows {
             None
@@ -67,11 +93,15 @@ impl Block {
             let times = integers::decode(&mut Input(&bytes[times.clone()]), rows)?;
             Some(Shared { times, columns: vec![OnceLock::new(); chunks.len()], weight })
         };
-        Ok(Block { bytes, rows, times, chunks, shared })
+        Ok(Block { bytes, rows, times, names, chunks, shared })
     }
 
     pub fn is_shared(&self) -> bool {
         self.shared.is_some()
+    }
+
+    fn find(&self, name: &[u8]) -> Option<usize> {
+        self.chunks.binary_search_by(|(own, _)| self.names[own.clone()].cmp(name)).ok()
     }
 
     /// The most memory that it will come to use.
@@ -79,7 +109,7 @@ impl Block {
         let decoded = |shared: &Shared| {
             size_of_val(&shared.times[..]) + size_of_val(&shared.columns[..]) + shared.weight * size_of::<Cell>()
         };
-        self.bytes.len() + size_of_val(&self.chunks[..]) + self.shared.as_ref().map_or(0, decoded)
+        self.bytes.len() + self.names.len() + size_of_val(&self.chunks[..]) + self.shared.as_ref().map_or(0, decoded)
     }
 
     /// Appends to `frame` the part of a piece that is in `range`.
@@ -89,26 +119,29 @@ impl Block {
         if rows.is_empty() {
             return Ok(());
         }
-        for (index, (name, chunk)) in self.chunks.iter().enumerate() {
-            let (name, chunk) = (&self.bytes[name.clone()], &self.bytes[chunk.clone()]);
-            if !columns.contains(name) {
-                continue;
+        let mut read = |index| self.read_column(index, rows.clone(), first_row, frame);
+        match columns.names() {
+            Some(names) => names.iter().filter_map(|name| self.find(name)).try_for_each(&mut read),
+            None => (0..self.chunks.len()).try_for_each(&mut read),
+        }
+    }
+
+    fn read_column(&self, index: usize, rows: Range<u32>, first_row: u32, frame: &mut Frame) -> Decoded<()> {
+        let (name, chunk) = self.chunks[index].clone();
+        let (name, chunk) = (&self.names[name], &self.bytes[chunk]);
+        let Some(shared) = &self.shared else {
+            return chunk::decode(chunk, self.rows, rows, first_row, frame.column_mut(name));
+        };
+        let column = match shared.columns[index].get() {
+            Some(column) => column,
+            None => {
+                let mut column = Column::default();
+                chunk::decode(chunk, self.rows, 0..self.rows as u32, 0, &mut column)?;
+                shared.columns[index].get_or_init(|| column)
             }
-            let Some(shared) = &self.shared else {
-                chunk::decode(chunk, self.rows, rows.clone(), first_row, frame.column_mut(name))?;
-                continue;
-            };
-            let column = match shared.columns[index].get() {
-                Some(column) => column,
-                None => {
-                    let mut column = Column::default();
-                    chunk::decode(chunk, self.rows, 0..self.rows as u32, 0, &mut column)?;
-                    shared.columns[index].get_or_init(|| column)
-                }
-            };
-            if !column.cells_in(rows.clone()).is_empty() {
-                frame.column_mut(name).append(column, rows.clone(), first_row);
-            }
+        };
+        if !column.cells_in(rows.clone()).is_empty() {
+            frame.column_mut(name).append(column, rows, first_row);
         }
         Ok(())
     }

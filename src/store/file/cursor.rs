@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::block::Block;
+use super::block::{Block, Digest};
 use super::cache::Part;
 use super::page::{Entry, Page, Piece, Place};
 use super::{Extent, StoreFile, bloom};
@@ -15,18 +15,19 @@ use crate::store::frame::{Columns, Frame};
 /// The index of a page, and of an entry in it.
 type Position = (usize, usize);
 
-/// It holds on to its last page and shared block, so that reading keys in order decodes each once.
+/// It holds on to its last page and blocks, so that reading keys in order decodes each once.
 pub struct Cursor<'a> {
     pub file: &'a StoreFile,
     /// Compactions read everything once, and so leave the cache to queries.
     use_cache: bool,
     page: Option<(usize, Arc<Page>)>,
-    shared_block: Option<(Extent, Arc<Block>)>,
+    /// The last block of one piece, and the last shared one.
+    blocks: [Option<(Extent, Arc<Block>)>; 2],
 }
 
 impl<'a> Cursor<'a> {
     pub fn cached(file: &'a StoreFile) -> Cursor<'a> {
-        Cursor { file, use_cache: true, page: None, shared_block: None }
+        Cursor { file, use_cache: true, page: None, blocks: [None, None] }
     }
 
     pub fn uncached(file: &'a StoreFile) -> Cursor<'a> {
@@ -98,19 +99,44 @@ impl<'a> Cursor<'a> {
 
     /// Appends to `frame` the part of a piece that is in `range`.
     pub fn read(&mut self, piece: &Piece, range: TimeRange, columns: &Columns, frame: &mut Frame) -> Result<()> {
-        let (file, extent) = (self.file, piece.block);
-        if let Some((_, block)) = self.shared_block.as_ref().filter(|held| held.0 == extent) {
-            return block.read(piece, range, columns, frame).at(&file.name, extent.offset);
+        let file = self.file;
+        self.block(piece)?.read(piece, range, columns, frame).at(&file.name, piece.block.offset)
+    }
+
+    /// `None` if the piece shares its block, whose headers then speak of other runs too.
+    pub fn digest(&mut self, piece: &Piece, range: TimeRange) -> Result<Option<Digest<'_>>> {
+        let block = self.block(piece)?;
+        Ok((!block.is_shared()).then_some(Digest { times: piece.times, is_whole: range.covers(piece.times), block }))
+    }
+
+    /// The weight of the key's pieces in `range`, if they can all be read without the disk.
+    pub fn cached_weight(&mut self, key: &[u8], range: TimeRange) -> Result<Option<usize>> {
+        let (first, last) = (self.page_index(&|place| place.0 < key), self.page_index(&|place| place.0 <= key));
+        if !self.file.root.pages.iter().take(last + 1).skip(first).all(|link| self.look_up(link.extent).is_some()) {
+            return Ok(None);
         }
-        let block = match self.look_up(extent) {
-            Some(Part::Block(block)) => block,
-            _ => self.remember(extent, Arc::new(file.read(extent, |bytes| Block::decode(bytes, piece))?), Part::Block),
+        let mut weight = Some(0);
+        self.pieces(key, &Columns::ALL, range, Order::NewestFirst, |file, piece| {
+            weight = file.look_up(piece.block).and(weight).map(|weight| weight + piece.weight as usize);
+            Ok(if weight.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        Ok(weight)
+    }
+
+    fn block(&mut self, piece: &Piece) -> Result<&Block> {
+        let extent = piece.block;
+        let slot = usize::from(self.blocks[1].as_ref().is_some_and(|held| held.0 == extent));
+        let block = match self.blocks[slot].take_if(|held| held.0 == extent) {
+            Some((_, block)) => block,
+            None => match self.look_up(extent) {
+                Some(Part::Block(block)) => block,
+                _ => {
+                    let block = self.file.read(extent, |bytes| Block::decode(bytes, piece))?;
+                    self.remember(extent, Arc::new(block), Part::Block)
+                }
+            },
         };
-        block.read(piece, range, columns, frame).at(&file.name, extent.offset)?;
-        if block.is_shared() {
-            self.shared_block = Some((extent, block));
-        }
-        Ok(())
+        Ok(&self.blocks[usize::from(block.is_shared())].insert((extent, block)).1)
     }
 
     /// Like [`Cursor::seek`], for a place at `key`. Gives `None` if the file turns out not to have the key.

@@ -14,6 +14,7 @@ mod writer;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use block::Digest;
 pub use cache::{BlockCache, CacheCounts};
 pub(super) use cursor::Cursor;
 pub(super) use page::Piece;

@@ -1,0 +1,143 @@
+//! Answers in which each series is written without regard to the others, and so can be written on every core.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::parallel::{InOrder, Progress, Task};
+use super::{Answer, Output, Plan, Result};
+use crate::store::{KeyId, Reader};
+
+/// Up to this many series may be answered where the request arrives, if all that they need is in memory.
+const FEW_SERIES: usize = 32;
+/// The calls to [`SeriesWriter::write`] in one turn.
+const WRITES_PER_RUN: usize = 256;
+
+pub trait SeriesWriter: Clone + Send + 'static {
+    /// Changes the defaults of a plan to those of this kind of query.
+    fn adjust(_plan: &mut Plan) {}
+
+    /// Whether these series can be written quickly and without the disk.
+    fn is_at_hand(_plan: &Plan, _series: &[KeyId]) -> bool {
+        false
+    }
+
+    /// Does a bounded amount of the work for one series, and says whether that was all.
+    fn write(&mut self, plan: &Plan, series: KeyId, reader: &mut Reader, output: &mut Output) -> Result<bool>;
+}
+
+pub struct EachSeries<W> {
+    plan: Arc<Plan>,
+    /// Each stretch starts with a copy.
+    writer: W,
+    stage: Stage<W>,
+}
+
+enum Stage<W> {
+    Unselected,
+    Alone(Stretch<W>),
+    Shared(Arc<[KeyId]>, InOrder<Part<W>>),
+}
+
+impl<W: SeriesWriter> EachSeries<W> {
+    pub fn new(plan: Plan) -> EachSeries<W>
+    where
+        W: Default,
+    {
+        EachSeries::with(plan, W::default())
+    }
+
+    pub fn with(mut plan: Plan, writer: W) -> EachSeries<W> {
+        W::adjust(&mut plan);
+        EachSeries { plan: Arc::new(plan), writer, stage: Stage::Unselected }
+    }
+
+    fn alone(&self, series: Arc<[KeyId]>) -> Stage<W> {
+        Stage::Alone(Stretch::new(&self.plan, &self.writer, &series, 0..series.len()))
+    }
+}
+
+impl<W: SeriesWriter> Answer for EachSeries<W> {
+    fn is_at_hand(&mut self) -> bool {
+        let few = self.plan.selector.select(&self.plan.table, FEW_SERIES);
+        let Some(series) = few.filter(|series| W::is_at_hand(&self.plan, series)) else { return false };
+        self.stage = self.alone(series.into());
+        true
+    }
+
+    fn step(&mut self, output: &mut Output) -> Result<bool> {
+        match &mut self.stage {
+            Stage::Unselected => {
+                let series: Arc<[KeyId]> = self.plan.series().as_slice().into();
+                self.stage = match series.len() > 1 && output.fork().is_some() {
+                    true => Stage::Shared(series.clone(), InOrder::new(series.len())),
+                    false => self.alone(series),
+                };
+                Ok(true)
+            }
+            Stage::Alone(stretch) => stretch.write(output).map(|()| !stretch.unwritten.is_empty()),
+            Stage::Shared(series, parts) => loop {
+                let part = |range| Part {
+                    stretch: Stretch::new(&self.plan, &self.writer, series, range),
+                    output: output.fork(),
+                };
+                if let Some(bytes) = parts.step(part)? {
+                    output.join(bytes);
+                }
+                if !parts.has_output() {
+                    return Ok(!parts.is_finished());
+                }
+            },
+        }
+    }
+}
+
+/// Consecutive series of an answer.
+struct Stretch<W> {
+    plan: Arc<Plan>,
+    series: Arc<[KeyId]>,
+    unwritten: Range<usize>,
+    writer: W,
+}
+
+impl<W: SeriesWriter> Stretch<W> {
+    fn new(plan: &Arc<Plan>, writer: &W, series: &Arc<[KeyId]>, unwritten: Range<usize>) -> Stretch<W> {
+        Stretch { plan: plan.clone(), series: series.clone(), unwritten, writer: writer.clone() }
+    }
+
+    fn write(&mut self, output: &mut Output) -> Result<()> {
+        let snapshot = self.plan.table.store.snapshot(self.plan.range);
+        let mut reader = snapshot.reader();
+        for _ in 0..WRITES_PER_RUN {
+            if self.unwritten.is_empty() || output.is_full() {
+                break;
+            }
+            let is_done = self.writer.write(&self.plan, self.series[self.unwritten.start], &mut reader, output)?;
+            self.unwritten.start += usize::from(is_done);
+        }
+        Ok(())
+    }
+}
+
+/// A stretch with an output of its own.
+struct Part<W> {
+    stretch: Stretch<W>,
+    output: Option<Output>,
+}
+
+impl<W: SeriesWriter> Task for Part<W> {
+    type Output = Vec<u8>;
+
+    fn run(&mut self) -> Result<Progress> {
+        let Some(output) = &mut self.output else { return Ok(Progress::Done { room_to_spare: false }) };
+        self.stretch.write(output)?;
+        Ok(match self.stretch.unwritten.is_empty() {
+            true => Progress::Done { room_to_spare: !output.is_half_full() },
+            false if output.is_full() => Progress::Full,
+            false => Progress::Working,
+        })
+    }
+
+    fn take(&mut self) -> Vec<u8> {
+        self.output.as_mut().map(Output::take_bytes).unwrap_or_default()
+    }
+}

@@ -1,0 +1,31 @@
+//! Gathers series into groups by their measurement and some of their tags.
+
+use hashbrown::HashMap;
+use memchr::memmem::Finder;
+
+use crate::store::KeyId;
+use crate::table::Readings;
+use crate::table::series::escape;
+
+/// The groups sorted by name, which is the series made of their measurement and those of `tags` that they have.
+pub fn group_by(table: &Readings, series: &[KeyId], tags: &[String]) -> Vec<(String, Vec<KeyId>)> {
+    let mut tags: Vec<&String> = tags.iter().collect();
+    tags.sort_unstable();
+    let openings: Vec<String> = tags.iter().map(|tag| format!(",{}=", escape(tag))).collect();
+    let finders: Vec<Finder> = openings.iter().map(Finder::new).collect();
+    let (mut groups, mut name) = (HashMap::<String, Vec<KeyId>>::new(), String::new());
+    for &id in series {
+        let text = table.series(id).0;
+        let term_at = |start: usize| {
+            let after_start = text.as_bytes().get(start + 1..).unwrap_or_default();
+            &text[start..memchr::memchr(b',', after_start).map_or(text.len(), |len| start + 1 + len)]
+        };
+        name.clear();
+        name.push_str(term_at(0));
+        name.extend(finders.iter().filter_map(|finder| finder.find(text.as_bytes())).map(term_at));
+        groups.entry_ref(&name).or_default().push(id);
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_unstable();
+    groups
+}
