@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use saltern::base::time::{Order, Time, TimeRange};
-use saltern::store::{Columns, Frame, Scan, TimedValue};
+use saltern::store::{Columns, Digest, Frame, Key, Scan, TimedValue};
 
 use crate::history::{Address, PLAIN, Query};
 use crate::model::{Cells, Row};
@@ -18,6 +18,7 @@ impl Trial {
             let mut scan = query.clone();
             while self.check_next_page(&mut scan) {}
             self.check_newest_cells(query, query.range);
+            self.check_reader(query);
             self.open_scans.insert(0, query.clone());
             self.open_scans.truncate(MOST_OPEN_SCANS);
             self.turn_pages();
@@ -103,6 +104,34 @@ impl Trial {
         assert_same(&[cells_of(&frame)], &[self.expected(query, &query.columns, covered)]);
         query.range = rest;
         !is_over
+    }
+
+    /// One reader is asked twice, to show that it keeps nothing stale. The second time it takes every shortcut that it
+    /// is offered: what those say must be true, and the pages must hold exactly the rest.
+    fn check_reader(&self, query: &Query) {
+        let table = self.table(query.address.0);
+        let Key::Interned(id) = run_key(&table, query.family, &query.address.1) else { return };
+        let (snapshot, mut frame) = (table.snapshot(query.range), Frame::default());
+        let mut reader = snapshot.reader();
+        for takes_shortcuts in [false, true] {
+            let Query { columns, range, order, weight, .. } = query;
+            let mut scan = Scan { columns, remaining: *range, order: *order, weight: *weight };
+            let (mut found, mut expected) = (Cells::new(), self.expected(query, columns, *range));
+            let mut shortcut = |digest: &Digest| {
+                for (name, cells) in expected.iter_mut().filter(|_| digest.is_whole) {
+                    let inside = cells.extract_if(.., |cell| digest.times.contains(cell.time)).count();
+                    assert_eq!(digest.column(name).map_or(0, |header| header.count), inside);
+                }
+                digest.is_whole
+            };
+            while !scan.remaining.is_empty() {
+                reader.page(id, &mut scan, takes_shortcuts.then_some(&mut shortcut), &mut frame).unwrap();
+                cells_of(&frame).into_iter().for_each(|(name, cells)| found.entry(name).or_default().extend(cells));
+            }
+            found.values_mut().for_each(|cells| cells.sort_by_key(|cell| !cell.time));
+            expected.retain(|_, cells| !cells.is_empty());
+            assert_same(&[found], &[expected]);
+        }
     }
 
     fn check_newest_cells(&self, query: &Query, range: TimeRange) {
