@@ -9,11 +9,12 @@ use serde_json::Value;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type Parameters = Vec<(&'static str, String)>;
+type Sent = Result<ureq::http::Response<ureq::Body>, ureq::Error>;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Client {
     /// The daemon's HTTP address
-    #[arg(long, env = "SALTERN_URL", default_value = "http://127.0.0.1:8086")]
+    #[arg(long, env = "SALTERN_URL", default_value = "http://127.0.0.1:8086", display_order = 100)]
     url: String,
 }
 
@@ -31,6 +32,12 @@ impl Client {
         parse(self.body(self.agent().post(self.address(path, parameters)).send_empty())?)
     }
 
+    /// Posts a body. Returns the status, whatever it is, and the reply if that is JSON.
+    pub fn send(&self, path: &str, parameters: &Parameters, body: &[u8]) -> Result<(u16, Value)> {
+        let (status, reply) = self.reply(self.agent().post(self.address(path, parameters)).send(body))?;
+        Ok((status.as_u16(), parse(reply).unwrap_or_default()))
+    }
+
     fn agent(&self) -> ureq::Agent {
         let config = ureq::Agent::config_builder().http_status_as_error(false).timeout_connect(Some(CONNECT_TIMEOUT));
         config.proxy(None).build().into()
@@ -42,10 +49,14 @@ impl Client {
         format!("{scheme}{}{path}?{query}", self.url.trim_end_matches('/'))
     }
 
-    fn body(&self, reply: Result<ureq::http::Response<ureq::Body>, ureq::Error>) -> Result<impl BufRead + use<>> {
+    fn reply(&self, sent: Sent) -> Result<(ureq::http::StatusCode, impl BufRead + use<>)> {
         let reply =
-            reply.map_err(|error| anyhow!("cannot reach {} ({error}); is `saltern serve` running there?", self.url))?;
-        let (status, body) = (reply.status(), BufReader::with_capacity(1 << 16, reply.into_body().into_reader()));
+            sent.map_err(|error| anyhow!("cannot reach {} ({error}); is `saltern serve` running there?", self.url))?;
+        Ok((reply.status(), BufReader::with_capacity(1 << 16, reply.into_body().into_reader())))
+    }
+
+    fn body(&self, sent: Sent) -> Result<impl BufRead + use<>> {
+        let (status, body) = self.reply(sent)?;
         if status.is_success() {
             return Ok(body);
         }

@@ -1,15 +1,25 @@
 //! The commands, and their output.
 
 mod client;
+mod delete;
+mod examples;
 mod explain;
+mod export;
+mod import;
+mod latest;
 mod operate;
+mod options;
+mod plot;
+mod progress;
 mod read;
+mod reply;
 mod table;
+mod tail;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::daemon;
 
@@ -19,14 +29,22 @@ use crate::daemon;
 enum Command {
     /// Run the daemon
     Serve(Box<daemon::Options>),
-    /// Show each field's newest value
-    Latest(read::Query),
-    /// Show readings, newest first
-    Range(read::Query),
+    /// Show each field's newest value, and its age
+    Latest(latest::Latest),
+    /// Show readings, newest first, or aggregates of them
+    Range(read::Range),
     /// List the series that have readings
-    Series(read::Query),
+    Series(read::Series),
+    /// Show readings as they arrive
+    Tail(tail::Tail),
+    /// Show where series were silent for longer than expected
+    Gaps(read::Gaps),
+    /// Store the readings in files
+    Import(import::Import),
+    /// Write readings, oldest first, as CSV, NDJSON, line protocol or Parquet
+    Export(export::Export),
     /// Remove readings, after showing what would go
-    Delete(read::Delete),
+    Delete(delete::Delete),
     /// Show what has been received and stored
     Status(operate::Status),
     /// List input that was rejected or ignored, or replay it
@@ -37,21 +55,30 @@ enum Command {
     Flush(client::Client),
     /// Rewrite the store files without what was deleted, overwritten or has expired
     Compact(client::Client),
+    /// Print the script that makes a shell complete these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
+    let matches = examples::add(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let out = &mut BufWriter::new(io::stdout());
-    let outcome = match Command::parse() {
+    let outcome = match command {
         Command::Serve(options) => daemon::run(*options),
-        Command::Latest(query) => query.run("/api/v1/latest", out),
-        Command::Range(query) => query.run("/api/v1/range", out),
-        Command::Series(query) => query.run("/api/v1/series", out),
+        Command::Latest(query) => query.run(out),
+        Command::Range(query) => query.run(out),
+        Command::Series(query) => query.run(out),
+        Command::Tail(query) => query.run(out),
+        Command::Gaps(query) => query.run(out),
+        Command::Import(import) => import.run(out),
+        Command::Export(export) => export.run(out),
         Command::Delete(delete) => delete.run(out),
         Command::Status(status) => status.run(out),
         Command::Rejects(rejects) => rejects.run(out),
         Command::Explain(explain) => explain.run(out),
         Command::Flush(client) => operate::maintain(&client, "/api/v1/flush", out),
         Command::Compact(client) => operate::maintain(&client, "/api/v1/compact", out),
+        Command::Completions { shell } => print_completions(shell, out),
     };
     match outcome.and(out.flush().map_err(Into::into)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -64,4 +91,11 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn print_completions(shell: clap_complete::Shell, out: &mut impl Write) -> anyhow::Result<()> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "saltern", &mut script);
+    Ok(out.write_all(&script)?)
 }

@@ -2,6 +2,7 @@
 
 mod account;
 pub mod decoder;
+pub mod import;
 mod intake;
 pub mod line;
 pub mod message;

@@ -114,7 +114,7 @@ impl<W: SeriesWriter> Stretch<W> {
             let is_done = self.writer.write(&self.plan, self.series[self.unwritten.start], &mut reader, output)?;
             self.unwritten.start += usize::from(is_done);
         }
-        Ok(())
+        output.check()
     }
 }
 

@@ -28,7 +28,7 @@ pub use delete::Deletion;
 pub use gaps::Gaps;
 pub use latest::LatestValues;
 pub use parameters::Parameters;
-pub use plan::Plan;
+pub use plan::{Plan, parse_names};
 pub use range::Range;
 pub use results::{Answer, Output, Results};
 pub use series::SeriesList;

@@ -103,7 +103,7 @@ impl SeriesWriter for RangeWriter {
         if self.page.rows.is_empty() {
             pager.read(plan, reader, &mut self.page)?;
         }
-        let pager = *pager;
+        let mut pager = *pager;
         if !self.page.rows.is_empty() {
             if self.names.is_none() {
                 self.names = plan.fields.clone().map_or_else(|| self.search(plan, pager, reader), |it| Ok(Some(it)))?;
@@ -111,7 +111,11 @@ impl SeriesWriter for RangeWriter {
                 output.start_series(plan.table.series(series), &names.iter().map(String::as_str).collect::<Vec<_>>());
             }
             let names = self.names.as_deref().unwrap_or_default();
-            write_rows(&self.page.frame, &mut self.page.rows, names, plan.order, output);
+            if output.wants_rows() {
+                write_rows(&self.page.frame, &mut self.page.rows, names, plan.order, output);
+            } else {
+                (self.page.rows, pager.rows_left) = (0..0, 0);
+            }
         }
         let is_done = self.page.rows.is_empty() && pager.is_over();
         if is_done && self.pager.take().and(self.names.take()).is_some() {

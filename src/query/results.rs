@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::Result;
 use super::format::Format;
+use super::{QueryError, Result};
 use crate::base::limits::KIB;
 use crate::base::time::Time;
 use crate::base::value::Value;
@@ -58,6 +58,16 @@ impl Output {
         self.format.end_series(&mut self.bytes);
     }
 
+    /// Whether rows are of any use now, or only the series and their columns.
+    pub(super) fn wants_rows(&self) -> bool {
+        self.format.wants_rows()
+    }
+
+    /// Fails if the format could not write something that it was given.
+    pub(super) fn check(&self) -> Result<()> {
+        self.format.failure().map_or(Ok(()), |reason| Err(QueryError::Invalid(reason.to_owned())))
+    }
+
     /// Whether a step should stop for now.
     pub fn is_full(&self) -> bool {
         self.bytes.len() >= CHUNK_BYTES || !self.chunks.is_empty()
@@ -89,6 +99,8 @@ impl Output {
 
 pub struct Results {
     answer: Box<dyn Answer>,
+    /// The same answer again, for a format that takes `answer` as its rehearsal.
+    encore: Option<Box<dyn Answer>>,
     output: Output,
     is_answered: bool,
 }
@@ -97,7 +109,15 @@ impl Results {
     pub fn new(answer: impl Answer + 'static, format: Box<dyn Format>) -> Results {
         let mut output = Output { bytes: Vec::with_capacity(KIB), ..Output::new(format) };
         output.format.start(&mut output.bytes);
-        Results { answer: Box::new(answer), output, is_answered: false }
+        Results { answer: Box::new(answer), encore: None, output, is_answered: false }
+    }
+
+    /// Calls `again` to prepare the same query once more, if the format needs a rehearsal.
+    pub fn rehearsed(mut self, again: impl FnOnce() -> Result<Results>) -> Result<Results> {
+        if self.output.format.is_rehearsing() {
+            self.encore = Some(again()?.answer);
+        }
+        Ok(self)
     }
 
     pub fn content_type(&self) -> &'static str {
@@ -110,7 +130,7 @@ impl Results {
 
     /// Whether the first chunk can be had without blocking.
     pub fn is_at_hand(&mut self) -> bool {
-        self.answer.is_at_hand()
+        self.answer.is_at_hand() && self.encore.as_mut().is_none_or(|encore| encore.is_at_hand())
     }
 
     /// Whether the next chunk has been made already.
@@ -124,8 +144,9 @@ impl Results {
         while !self.is_answered && !self.output.is_full() && started.elapsed() < CHUNK_TIME {
             if !self.answer.step(&mut self.output)? {
                 self.output.format.finish(&mut self.output.bytes);
-                self.is_answered = true;
+                self.is_answered = self.encore.take().map(|encore| self.answer = encore).is_none();
             }
+            self.output.check()?;
         }
         Ok(self.output.chunks.pop_front().unwrap_or_else(|| self.output.take_bytes()))
     }

@@ -37,6 +37,13 @@ impl Stamp {
     }
 }
 
+/// A time as it is written, which may lack a zone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    Instant(Time),
+    Local(NaiveDateTime),
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub enum TimeFormat {
@@ -46,6 +53,23 @@ pub enum TimeFormat {
 }
 
 impl TimeFormat {
+    pub fn read(&self, text: &str) -> Option<Moment> {
+        let mut parsed = Parsed::new();
+        match self {
+            TimeFormat::Epoch(unit) => return scale(text, *unit).map(Moment::Instant),
+            TimeFormat::Strftime(items) => chrono::format::parse(&mut parsed, text, items.iter()).ok()?,
+        }
+        if let Ok(zoned) = parsed.to_datetime() {
+            return zoned.timestamp_nanos_opt().map(Moment::Instant);
+        }
+        let has_clock_time = parsed.hour_mod_12().is_some();
+        if has_clock_time && parsed.minute().is_none() {
+            parsed.set_minute(0).ok()?;
+        }
+        let time_of_day = if has_clock_time { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
+        Some(Moment::Local(parsed.to_naive_date().ok()?.and_time(time_of_day)))
+    }
+
     /// Whether it gives an instant without the help of a time zone.
     pub fn is_absolute(&self) -> bool {
         let TimeFormat::Strftime(items) = self else { return true };
@@ -113,8 +137,10 @@ impl Clock {
 
     fn parse(&self, text: &str, arrival: Time) -> Option<Time> {
         match &self.format {
-            Some(TimeFormat::Epoch(unit)) => scale(text, *unit),
-            Some(TimeFormat::Strftime(items)) => self.parse_strftime(text, items, arrival),
+            Some(format) => match format.read(text)? {
+                Moment::Instant(time) => Some(time),
+                Moment::Local(local) => self.localise(local, arrival),
+            },
             None => parse_epoch(text).or_else(|| self.parse_iso(text, arrival)),
         }
     }
@@ -125,17 +151,6 @@ impl Clock {
             Err(_) if self.zone.is_none() => None,
             Err(_) => self.localise(text.replacen(' ', "T", 1).parse().ok()?, arrival),
         }
-    }
-
-    fn parse_strftime(&self, text: &str, items: &[FormatItem], arrival: Time) -> Option<Time> {
-        let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, text, items.iter()).ok()?;
-        if let Ok(zoned) = parsed.to_datetime() {
-            return zoned.timestamp_nanos_opt();
-        }
-        let has_clock_time = parsed.hour_mod_12().is_some();
-        let time_of_day = if has_clock_time { parsed.to_naive_time().ok()? } else { NaiveTime::MIN };
-        self.localise(parsed.to_naive_date().ok()?.and_time(time_of_day), arrival)
     }
 
     /// When the clocks go back a local time comes twice, and only a reading that has just been taken shows which.
@@ -149,7 +164,7 @@ impl Clock {
 
 #[inline]
 #[rustfmt::skip]
-fn means_time(name: &str) -> bool {
+pub fn means_time(name: &str) -> bool {
     matches!(
         name,
         "time" | "Time" | "TIME" | "_time" | "ts" | "TS" | "epoch" | "unixtime" | "unix_time" | "time_ms" | "ts_ms"
@@ -161,13 +176,13 @@ fn means_time(name: &str) -> bool {
 
 /// Names that as often mean something else, such as a temperature, and so count only when they hold a usable time.
 #[inline]
-fn may_mean_time(name: &str) -> bool {
+pub fn may_mean_time(name: &str) -> bool {
     matches!(name, "t" | "dt" | "date" | "Date")
 }
 
 /// An epoch number in whichever unit makes it recent.
 #[inline]
-fn parse_epoch(text: &str) -> Option<Time> {
+pub fn parse_epoch(text: &str) -> Option<Time> {
     match text.parse() {
         Ok(whole) => time::plausible_unit(whole).map(|unit| whole * unit),
         Err(_) => scale(text, time::plausible_unit(scale(text, 1)?)?),

@@ -127,7 +127,7 @@ fn unsigned(text: &str) -> &str {
 }
 
 /// Whether the last word of `name`, in snake or camel case, is one of [`IDENTIFIERS`].
-fn names_identifier(name: &str) -> bool {
+pub fn names_identifier(name: &str) -> bool {
     IDENTIFIERS.iter().any(|word| {
         let Some((before, last)) = name.split_at_checked(name.len().saturating_sub(word.len())) else { return false };
         let starts_word = !before.ends_with(char::is_alphabetic)

@@ -204,7 +204,7 @@ fn bytes_equal(word: u64, byte: u8) -> u64 {
 #[inline]
 fn write_time(out: &mut Vec<u8>, times: &mut Times, time: Time) {
     match times {
-        Times::Epoch(unit) => out.extend_from_slice(itoa::Buffer::new().format(time.div_euclid(*unit)).as_bytes()),
+        Times::Epoch(_) => times.write(time, out),
         Times::Text(text) => {
             out.push(b'"');
             text.write(time, out);
@@ -215,7 +215,7 @@ fn write_time(out: &mut Vec<u8>, times: &mut Times, time: Time) {
 
 /// A float always has a point or an exponent, so that it can be told from an integer.
 #[inline]
-fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
+pub(super) fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
     match value {
         Some(Value::Float(float)) if float.is_finite() => {
             out.extend_from_slice(zmij::Buffer::new().format_finite(float).as_bytes())

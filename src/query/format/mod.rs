@@ -1,17 +1,41 @@
 //! The forms in which results are written.
 
+mod cell;
+mod columns;
+mod csv;
 mod json;
-
-pub use json::JsonLines;
+mod line_protocol;
+mod parquet;
+pub mod spelling;
 
 use super::{Parameters, Result};
 use crate::base::time::{MICROSECOND, MILLISECOND, Rfc3339, SECOND, Time};
 use crate::base::value::Value;
 use crate::table::series::Series;
+pub use cell::{plain_value, unguard};
+use columns::Rehearsed;
+pub use json::JsonLines;
+
+const UNITS: [(&str, i64); 4] = [("ns", 1), ("us", MICROSECOND), ("ms", MILLISECOND), ("s", SECOND)];
 
 /// Appends each part of a result to `out`, in the order of the methods here.
 pub trait Format: Send {
     fn content_type(&self) -> &'static str;
+
+    /// Whether it has to be given the whole answer once, up to `finish`, before it writes it the second time.
+    fn is_rehearsing(&self) -> bool {
+        false
+    }
+
+    /// An answer may leave out the rows while this is false.
+    fn wants_rows(&self) -> bool {
+        true
+    }
+
+    /// Why the answer cannot be written in this format. What was appended since the last check must not be sent.
+    fn failure(&self) -> Option<&str> {
+        None
+    }
 
     fn start(&mut self, _out: &mut Vec<u8>) {}
 
@@ -40,7 +64,13 @@ pub trait Format: Send {
 pub fn take(parameters: &mut Parameters) -> Result<Box<dyn Format>> {
     let times = Times::take(parameters)?;
     let json: fn(Times) -> Box<dyn Format> = |times| Box::new(json::Json::new(times));
-    let formats = [("json", json), ("ndjson", |times| Box::new(json::JsonLines::new(times)))];
+    let formats = [
+        ("json", json),
+        ("ndjson", |times| Box::new(json::JsonLines::new(times))),
+        ("csv", |times| Box::new(Rehearsed::<csv::Csv>::new(times))),
+        ("lp", |times| Box::new(line_protocol::LineProtocol::new(times))),
+        ("parquet", |times| Box::new(Rehearsed::<parquet::Parquet>::new(times))),
+    ];
     Ok(parameters.take_choice("format", &formats)?.unwrap_or(json)(times))
 }
 
@@ -55,7 +85,14 @@ pub enum Times {
 impl Times {
     /// Takes `epoch`.
     pub fn take(parameters: &mut Parameters) -> Result<Times> {
-        let units = [("ns", 1), ("us", MICROSECOND), ("ms", MILLISECOND), ("s", SECOND)];
-        Ok(parameters.take_choice("epoch", &units)?.map_or(Times::Text(Rfc3339::default()), Times::Epoch))
+        Ok(parameters.take_choice("epoch", &UNITS)?.map_or(Times::Text(Rfc3339::default()), Times::Epoch))
+    }
+
+    #[inline]
+    fn write(&mut self, time: Time, out: &mut Vec<u8>) {
+        match self {
+            Times::Text(text) => text.write(time, out),
+            Times::Epoch(unit) => out.extend_from_slice(itoa::Buffer::new().format(time.div_euclid(*unit)).as_bytes()),
+        }
     }
 }

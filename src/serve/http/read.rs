@@ -57,8 +57,9 @@ async fn answer(
 ) -> Result<Reply, Failure> {
     let timer = request.api.metrics.query_seconds.with_label_values(&[request.route]).start_timer();
     let mut parameters = request.url_parameters();
-    let mut results = prepare(&mut parameters, request.api.database())?;
+    let results = prepare(&mut parameters, request.api.database())?;
     parameters.finish()?;
+    let mut results = results.rehearsed(|| prepare(&mut request.url_parameters(), request.api.database()))?;
     let first = if results.is_at_hand() { results.next_chunk()? } else { Vec::new() };
     send(results, first, timer).await
 }
@@ -66,7 +67,7 @@ async fn answer(
 /// A failure in the first chunk is an ordinary error reply. A later one breaks the connection before the chunk that
 /// ends the body, so that what was sent cannot pass for all of it.
 async fn send(mut results: Results, mut first: Vec<u8>, timer: HistogramTimer) -> Result<Reply, Failure> {
-    if first.is_empty() && !results.is_finished() {
+    while first.is_empty() && !results.is_finished() {
         (first, results) = next_chunk(results).await?;
     }
     let content_type = results.content_type();
