@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+
 from conftest import BINARY, Daemon
 
 Fields = dict[str, float | str]
