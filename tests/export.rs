@@ -2,8 +2,8 @@
 
 mod common;
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 
 use common::Daemon;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -80,6 +80,34 @@ fn parquet_keeps_rows_and_tags_together_across_row_groups() {
         let expected = format!(r#"{{measurement: "m", id: "{}", time: {index}, s: "{padding}{index}"}}"#, index / 700);
         assert_eq!(row.unwrap().to_string(), expected);
     }
+}
+
+#[test]
+fn aggregates_and_gaps_come_in_every_format() {
+    let daemon =
+        daemon_with("m,id=a v=1 1767225600000000000\nm,id=b v=3 1767225600000000000\nm,id=b v=5 1767232800000000000");
+    let hourly = ["export", "m,id=b", "--every", "1h", "--agg", "min,count", "--fill", "null", "--epoch", "s"];
+    let csv = "measurement,id,time,v_min,v_count\nm,b,1767225600,3.0,1\nm,b,1767229200,,0\nm,b,1767232800,5.0,1\n";
+    assert_eq!(text(&daemon, &hourly), csv);
+    let gaps = ["gaps", "m,id=b", "--expect", "1h", "--to", "2026-01-01T02:30:00Z", "--format", "lp"];
+    assert_eq!(text(&daemon, &gaps), "m,id=b until=\"2026-01-01T02:00:00Z\",seconds=7200 1767225600000000000\n");
+    for (query, rows) in [(&hourly[..], 3), (&gaps[..6], 1), (&["latest"], 2), (&["series"], 2), (&["range", "x"], 0)] {
+        let bytes = bytes::Bytes::from(daemon.run(&[query, &["--format", "parquet"]].concat()).stdout);
+        assert_eq!(SerializedFileReader::new(bytes).unwrap().get_row_iter(None).unwrap().count(), rows, "{query:?}");
+    }
+}
+
+#[test]
+fn a_name_that_line_protocol_cannot_spell_fails_before_any_output() {
+    let daemon = daemon_with("a v=1 1");
+    let mut socket = TcpStream::connect(daemon.address("mqtt")).unwrap();
+    let (connect, publish) = (b"\x10\x0c\0\x04MQTT\x04\x02\0\0\0\0", b"\x32\x08\0\x03C:\\\0\x017");
+    socket.write_all(&[&connect[..], publish].concat()).unwrap();
+    socket.read_exact(&mut [0; 8]).unwrap();
+    let output = daemon.run(&["export", "--format", "lp"]);
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b""[..]));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("ends in a backslash"));
+    assert!(text(&daemon, &["export", "mqtt"]).contains("mqtt,C:\\,"));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 mod common;
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::process::Output;
 
 use common::Daemon;
@@ -90,6 +91,34 @@ fn columns_keep_their_types_and_identifiers_their_digits() {
         r#"m,site=a\ b,unit=12 big=9007199254740993i,device_id="7",level=3,ok=true,zip="01234" 0"#,
         r#"m,site=a\ b,unit=13 device_id="2.10",level=3.5,ok=false,zip="98765" 86400"#,
     ]);
+}
+
+#[test]
+fn options_overrule_what_a_column_looks_like() {
+    let text = "1.1.26,07,on,5\n2.1.26,08,21.5,6\n";
+    let options = "--columns day,level,state,code --time-format %d.%m.%y --number level --mixed state --text code";
+    Trial::run(&Daemon::start(), "m.csv", text, &options.split(' ').collect::<Vec<_>>())
+        .gave(&[r#"m code="5",level=7,state="on" 0"#, r#"m code="6",level=8,state=21.5 86400"#]);
+}
+
+#[test]
+fn a_busy_daemon_is_sent_the_same_lines_again() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, directory) = (format!("http://{}", listener.local_addr().unwrap()), tempfile::tempdir().unwrap());
+    let line = "m v=1 1767225600000000000\n";
+    let daemon = std::thread::spawn(move || {
+        ["503 Service Unavailable", "204 No Content"].map(|status| {
+            let (mut socket, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&socket).lines().map(Result::unwrap);
+            let body = lines.skip_while(|line| !line.is_empty()).nth(1).unwrap();
+            write!(socket, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+            body + "\n"
+        })
+    });
+    std::fs::write(directory.path().join("m.lp"), line).unwrap();
+    let output = common::saltern().current_dir(&directory).args(["import", "m.lp", "--url", &url]).output().unwrap();
+    assert!(output.status.success());
+    assert_eq!(daemon.join().unwrap(), [line; 2]);
 }
 
 #[test]

@@ -15,6 +15,7 @@ type Sent = Result<ureq::http::Response<ureq::Body>, ureq::Error>;
 pub struct Client {
     /// The daemon's HTTP address
     #[arg(long, env = "SALTERN_URL", default_value = "http://127.0.0.1:8086", display_order = 100)]
+    #[arg(hide_env_values = true)]
     url: String,
 }
 

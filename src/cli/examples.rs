@@ -55,3 +55,22 @@ pub fn add(command: clap::Command) -> clap::Command {
     let text = format!("{heading}Examples:{heading:#}{lines}");
     command.after_help(text).mut_subcommands(add)
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+    use crate::cli::Command;
+
+    #[test]
+    fn every_command_has_examples_that_it_accepts() {
+        for command in add(Command::command()).get_subcommands() {
+            assert!(command.get_after_help().is_some(), "{} has no examples", command.get_name());
+        }
+        for example in EXAMPLES.iter().flat_map(|(_, examples)| *examples).filter(|it| !it.starts_with("help")) {
+            let words = example.split(' ').take_while(|word| !["<", ">"].contains(word));
+            Command::command().try_get_matches_from(["saltern"].into_iter().chain(words)).expect(example);
+        }
+    }
+}

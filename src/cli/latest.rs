@@ -85,10 +85,10 @@ impl Page {
         if self.asked.is_empty() && 2 * values <= names.len() * self.series.len() {
             return None;
         }
-        let mut rows = vec![["series", "age"].iter().chain(&names).map(|name| printable(name)).collect()];
+        let mut rows = vec![["series", " age"].iter().chain(&names).map(|name| printable(name)).collect()];
         for (series, readings) in &self.series {
             let values = names.iter().map(|name| self.value(readings, name));
-            rows.push([series.clone(), self.age_of(readings)].into_iter().chain(values).collect());
+            rows.push([series.clone(), format!("{:>4}", self.age_of(readings))].into_iter().chain(values).collect());
         }
         Some(table::lines(&rows).collect())
     }

@@ -11,6 +11,8 @@ use crate::cli::table::{self, counted, printable};
 use crate::ingest::import::{Overwrites, Question, Reading, Sink};
 
 const READINGS_SHOWN: u64 = 3;
+/// More bad rows than this would only scroll the first ones off a terminal.
+const BAD_ROWS_ON_SCREEN: u64 = 20;
 
 pub struct Report<'a> {
     name: &'a str,
@@ -18,6 +20,7 @@ pub struct Report<'a> {
     upload: Option<Upload>,
     progress: &'a Progress,
     overwrites: &'a mut Overwrites,
+    has_screen: bool,
     may_ask: bool,
     /// How the file was read, and in a dry run its first readings.
     explanation: Vec<Vec<String>>,
@@ -43,6 +46,7 @@ impl<'a> Report<'a> {
             upload,
             progress,
             overwrites,
+            has_screen: io::stderr().is_terminal(),
             may_ask: !is_stdin && io::stdin().is_terminal() && io::stderr().is_terminal(),
             explanation: Vec::new(),
             tables: Vec::new(),
@@ -89,10 +93,19 @@ impl<'a> Report<'a> {
         let _ = writeln!(io::stderr(), "{}", printable(&format!("{}: line {line}: {message}", self.name)));
     }
 
+    fn reject(&mut self, line: u64, rows: u64, reason: &str) {
+        if self.bad_rows < BAD_ROWS_ON_SCREEN || !self.has_screen {
+            self.warn(line, reason);
+        } else if self.bad_rows == BAD_ROWS_ON_SCREEN && rows > 0 {
+            self.warn(line, "more bad rows follow; to list them all, add 2>FILE to the command");
+        }
+        self.bad_rows += rows;
+    }
+
     fn hear_refusals(&mut self) {
         while let Some((line, count, reason)) = self.upload.as_ref().and_then(|it| it.refusals.try_recv().ok()) {
-            self.warn(line, &reason);
-            (self.readings, self.bad_rows) = (self.readings.saturating_sub(count), self.bad_rows + count);
+            self.readings = self.readings.saturating_sub(count);
+            self.reject(line, count, &reason);
         }
     }
 }
@@ -117,8 +130,8 @@ impl Sink for Report<'_> {
     }
 
     fn bad_row(&mut self, line: u64, reason: &str) {
-        self.warn(line, reason);
-        self.bad_rows += u64::from(self.last_bad_line.replace(line) != Some(line));
+        let is_new = self.last_bad_line.replace(line) != Some(line);
+        self.reject(line, is_new.into(), reason);
     }
 
     fn explain(&mut self, subject: &str, decision: &str) {

@@ -20,7 +20,7 @@ const NOT_LINES: &str = "JSON is imported with one object on each line; `jq -c '
 
 pub fn read(mut source: Source, options: &Options, sink: &mut impl Sink) -> Result<()> {
     let first_line = source.start.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    if first_line.starts_with(b"[") || first_line.trim_ascii() == b"{" {
+    if let [b'[', ..] | [.., b'{' | b'[' | b','] = first_line.trim_ascii() {
         bail!(NOT_LINES);
     }
     sink.explain("form", "JSON Lines");

@@ -25,12 +25,14 @@ pub fn is_line_protocol(start: &[u8]) -> bool {
         let is_reading = || !line.starts_with(b"#") && RawLine::read(line, Precision::Auto).is_ok();
         [&b"# DDL"[..], b"# DML", PRECISION_COMMENT.as_bytes()].iter().any(|it| line.starts_with(it)) || is_reading()
     };
-    let mut lines = start.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-    lines.by_ref().take(20).any(is_sign)
+    let lines = start.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    lines.take(20).any(is_sign)
 }
 
 pub fn read(source: Source, options: &Options, sink: &mut impl Sink) -> Result<()> {
-    let names_columns = [&options.time, &options.text, &options.skip].iter().any(|columns| !columns.is_empty());
+    let names_columns = [&options.time, &options.text, &options.number, &options.mixed, &options.skip]
+        .iter()
+        .any(|columns| !columns.is_empty());
     if names_columns || options.measurement.is_some() || options.tag_columns().next().is_some() {
         bail!("line protocol names its own series and fields, so --measurement and options about columns do not apply");
     }

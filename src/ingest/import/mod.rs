@@ -39,10 +39,10 @@ pub enum Form {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// [default: readings, or the databases that an influx_inspect export names]
+    /// The table to write to [default: readings, or the databases that an influx_inspect export names]
     #[arg(long)]
     table: Option<String>,
-    /// [default: the file's name]
+    /// The measurement of the rows [default: the file's name]
     #[arg(long, value_name = "NAME")]
     measurement: Option<String>,
     /// A column that says which series a row belongs to, or KEY=VALUE for a tag on every row
@@ -66,6 +66,12 @@ pub struct Options {
     /// A column to keep as text, though it looks like numbers
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     text: Vec<String>,
+    /// A column of numbers, though it looks like identifiers, as 007 does
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    number: Vec<String>,
+    /// A column in which numbers, booleans and text are each taken for what they look like
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    mixed: Vec<String>,
     /// A column to leave out
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     skip: Vec<String>,

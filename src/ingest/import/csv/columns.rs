@@ -19,8 +19,8 @@ pub enum Role {
     Number(Decimal),
     Boolean,
     Text,
-    /// The start of the file has no value for it, so each cell is taken for what it looks like.
-    Unknown(Decimal),
+    /// Each cell is taken for what it looks like. So are those of a column that is empty at the start of the file.
+    Mixed(Decimal),
     /// A field of Saltern's own export, where the spelling of each cell gives its type.
     Exported,
 }
@@ -36,7 +36,7 @@ impl Role {
             Role::Number(Decimal::Comma) => "numbers (1,5)",
             Role::Boolean => "booleans",
             Role::Text => "text",
-            Role::Unknown(_) => "empty at first",
+            Role::Mixed(_) => "any type",
             Role::Exported => "fields",
         }
     }
@@ -110,12 +110,17 @@ impl Survey<'_> {
             [false, true] => Some(Decimal::Comma),
             _ => None,
         });
+        let (numbers, mixed) =
+            (self.header.positions(&self.options.number)?, self.header.positions(&self.options.mixed)?);
         let mut columns: Vec<Column> = Vec::new();
         for (index, census) in self.censuses.iter().enumerate() {
             let name = self.name(index, &columns);
             let role = match roles[index].take() {
                 Some(role) => role,
-                None if census.values == 0 => Role::Unknown(file_decimal.unwrap_or(Decimal::Point)),
+                None if numbers.contains(&index) => Role::Number(self.decimal(census, &mut file_decimal, sink)?),
+                None if mixed.contains(&index) || census.values == 0 => {
+                    Role::Mixed(self.decimal(census, &mut file_decimal, sink)?)
+                }
                 None if names_identifier(&name) => Role::Text,
                 None if census.is_numeric() => Role::Number(self.decimal(census, &mut file_decimal, sink)?),
                 None if 2 * census.booleans > census.values => Role::Boolean,

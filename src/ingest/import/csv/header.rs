@@ -15,7 +15,7 @@ const PART_NAMES: [&[&str]; 6] = [
     &["month", "mon", "mo"],
     &["day", "dy", "dd"],
     &["hour", "hr", "hh"],
-    &["minute", "mi", "mn"],
+    &["minute", "min", "mi", "mn"],
     &["second", "sec", "ss"],
 ];
 /// Loggers put up to this many rows of units and the like under the header.
@@ -51,9 +51,13 @@ impl Header {
         header.time = match &options.time[..] {
             _ if data.is_empty() => Vec::new(),
             [] => header.find_time(data, times)?,
-            names => names.iter().map(|name| header.position(name)).collect::<Result<_>>()?,
+            names => header.positions(names)?,
         };
         Ok(header)
+    }
+
+    pub fn positions(&self, names: &[String]) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.position(name)).collect()
     }
 
     /// The column that an option names.
@@ -77,7 +81,10 @@ impl Header {
             return Ok(vec![whole]);
         }
 
-        let part = |names: &&[&str]| self.names.iter().position(|name| names.contains(&&name.to_lowercase()[..]));
+        // Beside a maximum, `min` is no minute.
+        let is_minimum = |name: &str| name == "min" && self.position("max").is_ok();
+        let lowered = || self.names.iter().map(|name| name.to_lowercase());
+        let part = |names: &&[&str]| lowered().position(|name| names.contains(&&name[..]) && !is_minimum(&name));
         let date = dated().next().map(|date| vec![date]).or_else(|| PART_NAMES[..3].iter().map(part).collect());
         let Some(mut columns) = date else {
             let Some(&column) = named.first() else {
@@ -86,7 +93,9 @@ impl Header {
             bail!("line {}: {}", data[0].line, times.complaint(data[0].cell(column)));
         };
         let is_called_time = |&it: &usize| !columns.contains(&it) && self.names[it].eq_ignore_ascii_case("time");
-        let clock = named.iter().chain(&others).copied().find(|&it| mostly(it, &is_time_of_day));
+        // Anywhere but right after the date, 01:30 with some other name may as well be a duration.
+        let next = columns.last().map(|last| last + 1);
+        let clock = named.iter().copied().chain(next).find(|&it| mostly(it, &is_time_of_day));
         match clock.or_else(|| named.iter().copied().find(is_called_time)) {
             Some(clock) => columns.push(clock),
             None => columns.extend(PART_NAMES[3..].iter().map_while(part)),

@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
                 _ if options.missing.iter().any(|mark| mark == text) => {}
                 Ok(value) => value.map_or(Ok(()), |value| draft.spelled_field(spelled, value))?,
                 Err(expected) => {
-                    let advice = "the rest of the row is kept; see --missing and --text";
+                    let advice = "the rest of the row is kept; see --missing, --mixed and --text";
                     sink.bad_row(row.line, &format!("\"{text:.60}\" in column {name:?} is not {expected} ({advice})"));
                 }
             }
@@ -176,8 +176,8 @@ fn value<'c>(text: &'c str, role: Role, scratch: &mut String) -> Result<Option<V
         Role::Number(decimal) => or_missing(decimal.read(text, scratch), "a number"),
         Role::Boolean => or_missing(boolean(text).map(Value::Bool), "true or false"),
         Role::Text => Ok((!is_missing(text)).then_some(Value::Text(text))),
-        Role::Unknown(_) if is_missing_number(text) => Ok(None),
-        Role::Unknown(decimal) => {
+        Role::Mixed(_) if is_missing_number(text) => Ok(None),
+        Role::Mixed(decimal) => {
             let number = decimal.read(text, scratch).filter(|_| !is_identifier(text));
             Ok(number.or(boolean(text).map(Value::Bool)).or(Some(Value::Text(text))))
         }
