@@ -76,6 +76,7 @@ fn one_table_reads_the_same_however_it_was_saved() {
         "Date, Time, temp, note,\n1/1/26, 12:01 AM, \"1,234.5\", \"né\",\n1/13/26, 12:00 AM, −3, #N/A,",
         "year,month,day,hour,minute,temp,note\n2026,1,1,0,1,1.2345e3,né\n2026,1,13,0,0,-3.0,NA",
         "\"date\",\"temp\",\"note\"\n\"1\",2026-01-01 00:01,1234.5,né\n\"2\",2026-01-13 00:00,-3,",
+        "TOA5,Roof,CR1000,7,T\nTIMESTAMP,temp,note\nTS,Deg C,\n,Avg,Smp\n2026-01-01 00:01,1234.5,né\n2026-01-12 24:00,-3,",
         ",note,temp,ts\n0,né,1234.5,1767225660000\n,note,temp,ts\n1,,-3,1768262400000",
     ] {
         Trial::run(&daemon, "room.csv", text, &[]).gave(&expected);
@@ -148,6 +149,13 @@ fn a_bad_row_is_named_and_costs_no_other() {
         "4 rows had mistakes",
     ];
     trial.failed_with(&messages, &["m a=1 0", "m a=6 432000"]);
+}
+
+#[test]
+fn an_open_quote_says_which_lines_it_took() {
+    let text = "time,a,b\n2026-01-01,1,x\n2026-01-02,2,\"x\n2026-01-03,3,x\n";
+    let message = "line 3: a quote is not closed, and takes the lines up to 4";
+    Trial::run(&Daemon::start(), "m.csv", text, &[]).failed_with(&[message], &["m a=1,b=\"x\" 0"]);
 }
 
 #[test]

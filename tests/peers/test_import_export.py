@@ -60,14 +60,14 @@ def present(names: list[str], values: list[float | str | None]) -> Fields:
 
 
 def check_parquet(path: Path, expected: dict[int, Fields]) -> None:
-    table = duckdb.read_parquet(str(path))
-    rows = table.select("epoch_ns(time) // 1000000000, * EXCLUDE (measurement, time)")
+    rows = duckdb.read_parquet(str(path)).select("epoch_ns(time) // 1000000000, * EXCLUDE (measurement, time)")
     assert {row[0]: present(rows.columns[1:], list(row[1:])) for row in rows.fetchall()} == expected
     for name in rows.columns[1:]:
         numbers = [value for fields in expected.values() if isinstance(value := fields.get(name), float)]
         if numbers:
-            found = table.aggregate(", ".join(f'{it}("{name}")' for it in ("count", "min", "max", "sum"))).fetchone()
-            assert found == (len(numbers), min(numbers), max(numbers), pytest.approx(math.fsum(numbers)))
+            aggregates = ", ".join(f'{function}("{name}")' for function in ("count", "min", "max", "sum"))
+            found = duckdb.execute(f"SELECT {aggregates} FROM read_parquet(?)", [str(path)]).fetchall()
+            assert found == [(len(numbers), min(numbers), max(numbers), pytest.approx(math.fsum(numbers)))]
 
 
 @pytest.mark.parametrize("pattern", DATA_SETS)

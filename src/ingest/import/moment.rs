@@ -120,7 +120,7 @@ impl Parts {
 
     /// `None` if there is no such date or time. Most spellings give the same in either order.
     pub fn moment(&self, order: DateOrder) -> Option<Moment> {
-        let local = self.date(order)?.and_time(self.time_of_day()?);
+        let local = self.date(order)?.and_time(NaiveTime::MIN).checked_add_signed(self.time_of_day()?)?;
         let Some(offset) = self.offset_seconds else { return Some(Moment::Local(local)) };
         let utc = local.checked_sub_signed(TimeDelta::nanoseconds(i64::from(offset) * SECOND))?;
         utc.and_utc().timestamp_nanos_opt().map(Moment::Instant)
@@ -151,13 +151,16 @@ impl Parts {
         NaiveDate::from_ymd_opt((century + year.value) as i32, month, day)
     }
 
-    fn time_of_day(&self) -> Option<NaiveTime> {
+    /// 24:00 is the end of a day, as hourly records often have it.
+    fn time_of_day(&self) -> Option<TimeDelta> {
         let [hour, minute, second] = [0, 1, 2].map(|index| self.numbers[self.date_len() + index].value);
         let hour = match self.is_afternoon {
             Some(is_afternoon) => (hour <= 12).then_some(hour % 12 + if is_afternoon { 12 } else { 0 })?,
             None => hour,
         };
-        NaiveTime::from_hms_nano_opt(hour, minute, second, self.nanoseconds)
+        let seconds = (hour * 60 + minute) * 60 + second;
+        let is_valid = minute < 60 && second < 60 && (seconds, self.nanoseconds) <= (24 * 3_600, 0);
+        TimeDelta::new(seconds.into(), self.nanoseconds).filter(|_| is_valid)
     }
 }
 
@@ -198,6 +201,7 @@ mod tests {
         ] {
             assert_eq!(read(text).as_deref(), Some("2026-03-04 17:05:00"), "{text}");
         }
+        assert_eq!(read("2026 12 31 24").as_deref(), Some("2027-01-01 00:00:00"));
         for text in ["2026-03-04T17:05:00.25Z", "2026-03-04 12:05:00,250-05:00", "4 Mar 2026 22:35:00.25 GMT+0530"] {
             assert_eq!(read(text).as_deref(), Some("2026-03-04T17:05:00.25Z"), "{text}");
         }
@@ -205,7 +209,17 @@ mod tests {
 
     #[test]
     fn what_is_unclear_is_no_time() {
-        for text in ["", "17:05", "21.5", "1.2.3", "26-03-04", "2026-02-30", "2026-03-04 17:05 CET", "2026 3 4 10.5"] {
+        for text in [
+            "",
+            "17:05",
+            "21.5",
+            "1.2.3",
+            "26-03-04",
+            "2026-02-30",
+            "2026-03-04 24:01",
+            "2026-03-04 17:05 CET",
+            "2026 3 4 10.5",
+        ] {
             assert_eq!(read(text), None, "{text}");
         }
     }

@@ -49,7 +49,7 @@ impl Header {
             header.row = Some(row.clone());
         }
         header.time = match &options.time[..] {
-            _ if data.is_empty() => Vec::new(),
+            _ if data.is_empty() && header.names.iter().any(|name| is_time_name(name)) => Vec::new(),
             [] => header.find_time(data, times)?,
             names => header.positions(names)?,
         };
@@ -72,7 +72,8 @@ impl Header {
         let mostly = |column: usize, holds: &dyn Fn(&str) -> bool| {
             2 * data.iter().filter(|row| holds(row.cell(column))).count() >= data.len()
         };
-        let (named, others): (Vec<usize>, _) = (0..self.names.len()).partition(|&it| is_time_name(&self.names[it]));
+        let (mut named, others): (Vec<usize>, _) = (0..self.names.len()).partition(|&it| is_time_name(&self.names[it]));
+        named.sort_by_key(|&it| !means_time(&self.names[it]));
         // A number that could be an epoch time may as well be a counter, unless its name says otherwise.
         let spelled_out = others.iter().filter(|&&it| !mostly(it, &|cell| cell.parse::<f64>().is_ok()));
         let dated =
@@ -120,15 +121,18 @@ pub fn join<'a>(row: &'a Row, columns: &[usize], buffer: &'a mut String) -> &'a 
     buffer.trim_end()
 }
 
-/// The header is the fullest row that names a time, or else the fullest that holds no values. Titles have fewer cells.
+/// Among the rows that hold no values, the best header is as wide as the data, names a time, is no comment, and has
+/// the most names, in that order. Of equals it is the first.
 fn header_index(rows: &[Row], options: &Options, times: &Times) -> Option<usize> {
     let is_given = |cell: &str| options.time.iter().any(|name| name.eq_ignore_ascii_case(cell));
-    let enough = usual_width(rows).div_ceil(4);
+    let width = usual_width(&rows[rows.len() / 2..]);
     let rank = |row: &Row| {
         let names_time = row.filled().any(|cell| is_time_name(cell) || is_given(cell));
         let is_data = |cell| if names_time { times.is_time(cell) } else { is_value(cell, times) };
         let filled = row.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
-        (row.cells.len() > 1 && !row.filled().any(is_data)).then_some((names_time && filled > enough, filled))
+        let (fits, is_comment) = (row.cells.len().abs_diff(width) <= 1, row.cell(0).starts_with('#'));
+        let rank = (fits, names_time && filled > width.div_ceil(4), !is_comment, filled);
+        (row.cells.len() > 1 && !row.filled().any(is_data)).then_some(rank)
     };
     let ranked = rows.iter().enumerate().filter_map(|(index, row)| Some((rank(row)?, index)));
     ranked.rev().max_by_key(|&(rank, _)| rank).map(|(_, index)| index)

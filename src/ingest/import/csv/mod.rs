@@ -152,7 +152,8 @@ impl<'a> Reader<'a> {
         let is_like_a_row = |line: &[u8]| line.iter().filter(|&&it| it == self.dialect.separator).count() + 1 >= named;
         let holds_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_like_a_row);
         if row.line_breaks > 0 && !self.is_export && row.cells.iter().any(holds_rows) {
-            Err(format!("a quote is not closed, and takes the lines up to {} with it", row.line + row.line_breaks))
+            let last = row.line + memchr::memchr_iter(b'\n', row.cells.as_slice().trim_ascii_end()).count() as u64;
+            Err(format!("a quote is not closed, and takes the lines up to {last} with it"))
         } else if !row.is_text() {
             Err(NOT_UTF8.into())
         } else if cells < named || (names.len()..cells).any(|extra| !row.cell(extra).is_empty()) {

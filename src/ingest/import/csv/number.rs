@@ -11,6 +11,8 @@ const MISSING: [&str; 14] =
 const MISSING_NUMBER: [&str; 13] =
     ["-", "--", "---", "–", "—", "?", ".", "None", "nil", "n.a.", "missing", "unknown", "unavailable"];
 
+const GROUP_MARKS: [char; 7] = ['.', ',', '\'', '’', ' ', '\u{a0}', '\u{202f}'];
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Decimal {
     Point,
@@ -44,7 +46,8 @@ impl Decimal {
         let (whole, fraction) = mantissa.split_once(self.mark()).unwrap_or((mantissa, ""));
         scratch.clear();
         scratch.extend(negative.map(|_| '-'));
-        for (index, group) in whole.split(['.', ',', '\'', '’', ' ', '\u{a0}', '\u{202f}']).enumerate() {
+        let group_mark = whole.chars().find(|it| GROUP_MARKS.contains(it)).unwrap_or(' ');
+        for (index, group) in whole.split(group_mark).enumerate() {
             let fits = match index {
                 0 => group.len() == whole.len() || ((1..=3).contains(&group.len()) && !group.starts_with('0')),
                 _ => group.len() == 3,
@@ -95,6 +98,7 @@ mod tests {
             ("1.234,5", None, Some(1234.5)),
             ("−1\u{a0}234.5", Some(-1234.5), None),
             ("+1,5E-3", None, Some(0.0015)),
+            ("1 013,250", None, Some(1013.25)),
             ("1.2.3", None, None),
             ("12 34", None, None),
             ("e5", None, None),
