@@ -75,7 +75,7 @@ fn parquet_keeps_rows_and_tags_together_across_row_groups() {
     );
     text(&daemon, &["export", "--epoch", "ns", "--output", "m.parquet"]);
     let file = SerializedFileReader::new(std::fs::File::open(daemon.directory().join("m.parquet")).unwrap()).unwrap();
-    assert_eq!((file.num_row_groups(), file.metadata().file_metadata().num_rows()), (3, 2_000));
+    assert_eq!((file.num_row_groups(), file.metadata().file_metadata().num_rows()), (5, 2_000));
     for (index, row) in file.get_row_iter(None).unwrap().enumerate() {
         let expected = format!(r#"{{measurement: "m", id: "{}", time: {index}, s: "{padding}{index}"}}"#, index / 700);
         assert_eq!(row.unwrap().to_string(), expected);

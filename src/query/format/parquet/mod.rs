@@ -22,7 +22,7 @@ use crate::table::series::Series;
 use column::{Column, Content};
 
 /// A row group is written when its cells take this much memory.
-const GROUP_BYTES: usize = 8 * MIB;
+const GROUP_BYTES: usize = 4 * MIB;
 /// What follows a field's name in that of its second or later column, by kind.
 const KIND_NAMES: [&str; Kind::ALL.len()] = ["float", "int", "uint", "bool", "text", "bytes"];
 
