@@ -10,6 +10,9 @@ use crate::ingest::import::{Options, Question, Sink};
 use crate::ingest::payload::scalar::names_identifier;
 use crate::query::format::{spelling, unguard};
 
+/// After this many values and a sign of their decimal mark, only an identifier can still change what a column is taken for.
+const ENOUGH_VALUES: usize = 10_000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Time,
@@ -65,7 +68,12 @@ pub struct Census {
 impl Census {
     pub fn add(&mut self, row: &Row, column: usize, options: &Options, scratch: &mut String) {
         let cell = row.cell(column);
-        if is_missing_number(cell) || options.missing.iter().any(|mark| mark == cell) {
+        if self.values >= ENOUGH_VALUES && self.decimal().is_some() {
+            self.has_identifier |= is_identifier(cell);
+            return;
+        }
+        let ends_in_digit = cell.ends_with(|last: char| last.is_ascii_digit());
+        if (!ends_in_digit && is_missing_number(cell)) || options.missing.iter().any(|mark| mark == cell) {
             return;
         }
         let read = Decimal::BOTH.map(|decimal| decimal.read(cell, scratch));
