@@ -54,6 +54,38 @@ fn a_mistake_in_a_file_is_reported_with_its_line() {
 }
 
 #[test]
+fn the_usual_slips_are_told_their_remedy() {
+    for (name, text, remedy) in [
+        ("schemas/a.toml", "[rule]\ntopic = 'a'", "double brackets"),
+        ("schemas/a.toml", "[[rule]]\ntopic = 'a'\nrename = { data.x = 'y' }", "a dot goes in quotes"),
+        ("saltern.toml", "mqtt = 1883", "such as 127.0.0.1:8086, or off"),
+    ] {
+        let directory = directory_with(&[("saltern.toml", ""), (name, text)]);
+        let said = refusal(directory.path(), &["--config", "saltern.toml", "--schemas", "schemas"]);
+        assert!(said.contains(remedy), "{said}");
+    }
+}
+
+#[test]
+fn a_config_file_may_name_the_home_directory_and_a_single_grant() {
+    let directory = directory_with(&[("saltern.toml", "schemas = '~/rules'\nanonymous = 'mqtt'")]);
+    let mut command = saltern();
+    command.current_dir(&directory).env("HOME", "/nowhere").args(["serve", "--config", "saltern.toml"]);
+    let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(said.starts_with("saltern: cannot read the directory /nowhere/rules"), "{said}");
+}
+
+#[test]
+fn a_limit_on_file_size_refuses_writes_and_is_not_fatal() {
+    let daemon = Daemon::start();
+    daemon.write("m v=1i 1");
+    daemon.limit_file_size(64 << 10);
+    let line = format!("big v=\"{}\"", "x".repeat(100 << 10));
+    assert_eq!(daemon.request("POST", "/write", &[], line.as_bytes()).0, 503);
+    assert_eq!(daemon.get("/api/v1/latest?match=m&epoch=ns")["series"][0]["rows"], json!([[1, 1]]));
+}
+
+#[test]
 fn schemas_are_reloaded_and_a_broken_one_changes_nothing() {
     let directory = directory_with(&[("saltern.toml", "schemas = \"schemas\"")]);
     let daemon = Daemon::start_in(directory, &["--config", "saltern.toml"]);

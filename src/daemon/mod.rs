@@ -49,6 +49,8 @@ pub fn run(options: Options) -> Result<()> {
 
 async fn serve(options: &Options, cores: usize) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Once this is handled, a write beyond `ulimit -f` fails as on a full disk, and does not kill the daemon.
+    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let schema_files = SchemaFiles::read(options.schemas.as_deref())?;
     let (schemas, brokers) = (schema_files.parse()?, options.brokers()?);
     let (path, budget, metrics) = (options.data_dir()?, options.budget()?, Metrics::new()?);

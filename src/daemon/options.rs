@@ -62,6 +62,7 @@ pub struct Options {
 
     /// Let anyone who can reach a listener write to it, or do more: `mqtt`, `http=read+write`, `http=read+write+admin`
     #[arg(long, env = "SALTERN_ANONYMOUS", value_name = "LISTENER[=RIGHTS]", value_delimiter = ',')]
+    #[serde(deserialize_with = "parse_each")]
     pub anonymous: Vec<Text<Grant>>,
 }
 
@@ -71,7 +72,11 @@ impl Options {
         let Some(path) = &self.config else { return Ok(self) };
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
         let file: Options = super::toml_file::parse(path, &text)?;
-        let beside_file = |relative: PathBuf| path.with_file_name("").join(relative);
+        // No shell has seen these paths, so a leading `~` is still there.
+        let beside_file = |given: PathBuf| match (given.strip_prefix("~"), dirs::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.with_file_name("").join(given),
+        };
         Ok(Options {
             data_dir: self.data_dir.or(file.data_dir.map(beside_file)),
             schemas: self.schemas.or(file.schemas.map(beside_file)),
@@ -129,6 +134,10 @@ fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Er
     })
 }
 
+fn parse_each<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(input: D) -> Result<Vec<T>, D::Error> {
+    one_or_many(input)?.iter().map(|text| text.parse().map_err(de::Error::custom)).collect()
+}
+
 fn default_budget() -> Result<Budget> {
     let mut system = sysinfo::System::new().context("cannot tell how much memory there is; give --memory")?;
     system.refresh_memory();
@@ -150,7 +159,9 @@ impl<T: FromStr> FromStr for Text<T> {
 
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Text<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Text<T>, D::Error> {
-        String::deserialize(input)?.parse().map_err(de::Error::custom)
+        // A bare number gets the option's own account of what it takes.
+        let value = toml::Value::deserialize(input)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map_err(de::Error::custom)
     }
 }
 

@@ -59,6 +59,10 @@ impl Daemon {
         format!("http://{}", self.address("http"))
     }
 
+    pub fn limit_file_size(&self, bytes: u64) {
+        rlimit::prlimit(self.process.id() as i32, rlimit::Resource::FSIZE, Some((bytes, bytes)), None).unwrap();
+    }
+
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
