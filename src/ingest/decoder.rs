@@ -9,6 +9,7 @@ use super::payload::sparkplug::{Aliases, Effects, Session};
 use super::payload::{MAX_DOCUMENT_BYTES, MAX_FIELDS, MAX_READINGS, Sink, json};
 use super::rules::{Contenders, Format, Match, Origin, Rule, Rules};
 use crate::base::limits::TOPIC_BYTES;
+use crate::table::series::Series;
 
 const NO_VALUES: &str = "the payload holds no value to store";
 
@@ -24,6 +25,7 @@ pub struct Decoder {
 struct Names {
     table: String,
     series: String,
+    sensor_series: String,
     scratch: String,
 }
 
@@ -48,7 +50,7 @@ impl Decoder {
         report: &mut dyn FnMut(Outcome),
     ) -> &'r Rule {
         let by_topic = rules.by_topic(message.topic, &mut self.contenders);
-        let mut output = Output { message, chosen: by_topic, names: &mut self.names, report, count: 0 };
+        let mut output = Output { message, chosen: by_topic, names: &mut self.names, report, count: 0, sensor: None };
         let mut implied_deaths = Vec::new();
         if let Some(reason) = by_topic.rule.ignore.as_ref().filter(|_| self.contenders.is_empty()) {
             output.ignore(reason);
@@ -195,6 +197,7 @@ struct Output<'m, 'r> {
     names: &'m mut Names,
     report: &'m mut dyn FnMut(Outcome),
     count: usize,
+    sensor: Option<(&'static str, Span)>,
 }
 
 impl<'m, 'r> Output<'m, 'r> {
@@ -237,9 +240,12 @@ impl<'m, 'r> Output<'m, 'r> {
                 return Ok(());
             }
         };
-        let Names { table, series, scratch } = self.names;
+        let Names { table, series, sensor_series, scratch } = self.names;
         let table = rule.table(origin, document, table)?;
-        let series = rule.series(origin, document, series, scratch)?;
+        let mut series = rule.series(origin, document, series, scratch)?;
+        if let Some((name, value)) = self.sensor {
+            series = add_tag(series, name, document.str(value), sensor_series)?;
+        }
         rule.fields.apply(document, origin, scratch);
         let refused = remove_refused(document);
         if document.fields.len() > MAX_FIELDS {
@@ -264,6 +270,11 @@ impl Sink for Output<'_, '_> {
         document.end_reading();
     }
 
+    fn set_sensor(&mut self, sensor: Option<(&'static str, Span)>) {
+        // A rule that makes names from the payload has said for itself what a sensor is.
+        self.sensor = sensor.filter(|(_, value)| !value.is_empty() && self.chosen.rule.fields.used.is_empty());
+    }
+
     fn ignore(&mut self, reason: &str) {
         if self.admit() {
             (self.report)(Outcome::Ignored(reason));
@@ -275,6 +286,13 @@ impl Sink for Output<'_, '_> {
             (self.report)(Outcome::Rejected(reason));
         }
     }
+}
+
+/// A tag that the rule has given the same name keeps it.
+fn add_tag<'a>(series: Series, name: &str, value: &str, text: &'a mut String) -> Result<Series<'a>, String> {
+    let key = if series.tag(name).is_some() { format!("payload.{name}") } else { name.to_owned() };
+    let mut tags: Vec<_> = series.tags().chain([(key.into(), value.into())]).collect();
+    Series::spell(text, &series.measurement(), &mut tags)
 }
 
 /// Takes out the fields that cannot be stored, and names the first.

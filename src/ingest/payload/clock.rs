@@ -3,18 +3,20 @@
 use std::ops::Range;
 
 use chrono::format::{Item as FormatItem, Parsed, StrftimeItems};
-use chrono::{DateTime, NaiveDateTime, NaiveTime, TimeZone};
+use chrono::{NaiveDateTime, NaiveTime, TimeZone};
 use chrono_tz::Tz;
 use serde::Deserialize;
 
 use super::document::{Document, Node};
+use super::zoned;
 use crate::base::time::{self, DAY, MICROSECOND, MILLISECOND, MINUTE, SECOND, Time};
 
 /// A time further ahead than this is a wrong clock, and would pass for the latest value until it came.
 const MAX_AHEAD: i64 = DAY;
 
-/// Where clocks stand that were never set: around 1970, and on the first day of 2000.
-const UNSET_CLOCKS: [Range<Time>; 2] = [-DAY..365 * DAY, 10_957 * DAY..10_958 * DAY];
+/// Where clocks stand that were never set: around 1970, at the start of 2000, and at the zeros of GPS, OLE and NTP.
+const UNSET_CLOCKS: [Range<Time>; 4] =
+    [-DAY..365 * DAY, 10_957 * DAY..10_958 * DAY, 3_657 * DAY..3_658 * DAY, -25_569 * DAY..-25_566 * DAY];
 
 /// What a reading says about its own time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,21 +106,26 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// Removes from the current fields the first that holds a usable time. An unusable one stays an ordinary field.
+    /// Removes from the current fields the first that holds a usable time, a doubtful name coming last. An unusable one
+    /// stays an ordinary field.
     #[inline]
     pub fn take(&self, document: &mut Document, arrival: Time) -> Stamp {
-        let mut found = Stamp::Absent;
+        let (mut found, mut doubtful) = (Stamp::Absent, None);
         for (position, field) in document.fields.iter().enumerate() {
-            match self.read(document.str(field.name), document, field, arrival) {
+            let name = document.str(field.name);
+            match self.read(name, document, field, arrival) {
                 Stamp::Absent => {}
                 Stamp::Unusable => found = Stamp::Unusable,
+                usable if self.fields.is_none() && !means_time(name) => _ = doubtful.get_or_insert((position, usable)),
                 usable => {
                     document.fields.remove(position);
                     return usable;
                 }
             }
         }
-        found
+        let Some((position, usable)) = doubtful else { return found };
+        document.fields.remove(position);
+        usable
     }
 
     /// What a node called `name` says about the time: nothing, unless that is a name for one.
@@ -128,7 +135,7 @@ impl Clock {
         match &self.fields {
             Some(fields) if fields.iter().any(|field| field == name) => stamp(),
             None if means_time(name) => stamp(),
-            None if may_mean_time(name) => {
+            None if may_mean_time(name) || is_wrapped_time(name) => {
                 Some(stamp()).filter(|stamp| *stamp != Stamp::Unusable).unwrap_or(Stamp::Absent)
             }
             _ => Stamp::Absent,
@@ -146,11 +153,8 @@ impl Clock {
     }
 
     fn parse_iso(&self, text: &str, arrival: Time) -> Option<Time> {
-        match DateTime::parse_from_rfc3339(text).or_else(|_| text.parse()) {
-            Ok(zoned) => zoned.timestamp_nanos_opt(),
-            Err(_) if self.zone.is_none() => None,
-            Err(_) => self.localise(text.replacen(' ', "T", 1).parse().ok()?, arrival),
-        }
+        zoned::parse(text)
+            .or_else(|| self.zone.and_then(|_| self.localise(text.replacen(' ', "T", 1).parse().ok()?, arrival)))
     }
 
     /// When the clocks go back a local time comes twice, and only a reading that has just been taken shows which.
@@ -171,6 +175,8 @@ pub fn means_time(name: &str) -> bool {
         | "timestamp" | "Timestamp" | "timeStamp" | "TimeStamp" | "TIMESTAMP" | "time_stamp" | "@timestamp"
         | "timestamp_ms" | "datetime" | "dateTime" | "DateTime" | "date_time" | "eventTime" | "event_time"
         | "measured_at" | "measuredAt" | "observed_at" | "observedAt" | "recorded_at" | "recordedAt" | "sampled_at"
+        | "Ts" | "tstamp" | "timestampMs" | "timeMs" | "epoch_ms" | "epochTime" | "epoch_time" | "unixTime" | "Datetime"
+        | "unix_timestamp" | "timestamp_utc" | "timestampUtc" | "time_utc" | "sourceTimestamp" | "SourceTimestamp"
     )
 }
 
@@ -178,6 +184,13 @@ pub fn means_time(name: &str) -> bool {
 #[inline]
 pub fn may_mean_time(name: &str) -> bool {
     matches!(name, "t" | "dt" | "date" | "Date")
+}
+
+/// A time one level down, in a member that only wraps the reading or describes it.
+#[inline]
+fn is_wrapped_time(name: &str) -> bool {
+    let wrappers = ["d.", "data.", "payload.", "header.", "meta.", "metadata."];
+    wrappers.iter().any(|wrapper| name.strip_prefix(wrapper).is_some_and(means_time))
 }
 
 /// An epoch number in whichever unit makes it recent.
@@ -206,6 +219,8 @@ pub fn scale(text: &str, unit: i64) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
+    use chrono::DateTime;
+
     use super::*;
 
     fn at(text: &str) -> Time {

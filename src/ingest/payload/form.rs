@@ -6,6 +6,9 @@
 use super::document::{Document, Item, Node, Span};
 use super::{MAX_FIELDS, MAX_NAME_BYTES, MAX_TEXT_BYTES, scalar};
 
+/// Tried in turn: a space may stand before a unit, and a comma may be a decimal one.
+const PAIR_SEPARATORS: [&[char]; 3] = [&[',', ';', '&', '\n'], &[',', ';', '&', '\n', ' '], &[';', '&', '\n', ' ']];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Json,
@@ -54,15 +57,22 @@ pub fn is_object_per_line(payload: &[u8]) -> bool {
 fn is_json(payload: &[u8]) -> bool {
     match payload {
         [b'{' | b'"', ..] => true,
-        // A log line such as `[warn] low battery` is text.
+        // A log line such as `[warn] low battery` or `[12:00:01] started` is text.
         [b'[', rest @ ..] => {
             let word = rest.trim_ascii_start().split(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or_default();
-            matches!(word, b"" | b"true" | b"false" | b"null" | b"nan" | b"NaN")
+            matches!(word, b"" | b"true" | b"false" | b"null" | b"nan" | b"NaN") && !is_stamped_line(rest)
         }
         // The tail of a document whose start was lost, perhaps with intact lines after it.
         [.., b'}' | b']'] => payload.windows(2).any(|pair| pair == b"\":"),
         _ => payload.windows(2).any(|pair| pair == b"\n{"),
     }
+}
+
+/// Whether what follows an opening bracket is a time, the closing bracket and then words.
+fn is_stamped_line(rest: &[u8]) -> bool {
+    let stamp_len = rest.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.' | b'-' | b' ')).count();
+    let Some(after) = rest[stamp_len..].strip_prefix(b"]") else { return false };
+    matches!(after.trim_ascii_start(), [first, ..] | [b'[', first, ..] if first.is_ascii_alphabetic())
 }
 
 /// Whether a line has a measurement followed by a tag or a field.
@@ -95,16 +105,24 @@ pub fn check_value(text: &str) -> Result<(), String> {
     }
 }
 
-/// Replaces the document with the fields of `temp=21.5,hum=48`, if all of `text` is such pairs.
+/// Replaces the document with the fields of `temp=21.5,hum=48`, if all of `text` is pairs and they are not all words.
 pub fn parse_pairs(document: &mut Document, text: &str) {
-    let pairs = || text.split([',', ';', '&', ' ', '\r', '\n']).filter(|piece| !piece.is_empty()).map(pair);
-    if !text.contains('=') || pairs().any(|pair| pair.is_none()) {
-        return;
-    }
+    let Some(sign) = ['=', ':'].into_iter().find(|&sign| text.contains(sign)) else { return };
+    let pairs = |separators: &'static [char]| {
+        let pieces = text.split(separators).map(str::trim_ascii).filter(|piece| !piece.is_empty());
+        pieces.map(move |piece| pair(piece, sign))
+    };
+    let fits = |separators: &&'static [char]| {
+        let is_number = |(_, value): &(&str, &str)| !value.is_empty() && scalar::bare(value) != Item::Text;
+        let numbers = pairs(separators).flatten().filter(is_number);
+        // With a colon, one number is as likely a message, such as `Error: 5`.
+        pairs(separators).all(|pair| pair.is_some()) && numbers.count() > usize::from(sign == ':')
+    };
+    let Some(separators) = PAIR_SEPARATORS.into_iter().find(fits) else { return };
     document.clear();
     document.nodes.push(Node::leaf(Span::default(), Span::default(), Item::Object));
     // One more than fit in a reading is enough to have it refused.
-    for (name, value) in pairs().flatten().take(MAX_FIELDS + 1) {
+    for (name, value) in pairs(separators).flatten().take(MAX_FIELDS + 1) {
         let end = document.nodes.len() as u32 + 1;
         let node = Node { name: document.add(name), text: document.add(value), item: scalar::bare(value), end };
         document.nodes.push(node);
@@ -113,11 +131,14 @@ pub fn parse_pairs(document: &mut Document, text: &str) {
     document.keep_text();
 }
 
-fn pair(piece: &str) -> Option<(&str, &str)> {
-    let (name, value) = piece.split_once('=')?;
+fn pair(piece: &str, sign: char) -> Option<(&str, &str)> {
+    let (name, value) = piece.split_once(sign)?;
+    let (name, value) = (name.trim_ascii_end(), value.trim_ascii_start());
     let is_name = (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
-    (is_name && !value.is_empty() && scalar::bare(value) != Item::Text).then_some((name, value))
+    let is_clock = sign == ':' && !name.starts_with(char::is_alphabetic);
+    let is_value = scalar::bare(value) != Item::Text || !value.contains([' ', sign]);
+    (is_name && !is_clock && is_value).then_some((name, value))
 }
 
 #[cfg(test)]
@@ -132,7 +153,16 @@ mod tests {
         for payload in ["m f=", "m,site=a", "north\\ well f=1", "# note\nm f=1", "???\nm f=1"] {
             assert_eq!(Form::of(payload.as_bytes()), Form::LineProtocol, "{payload}");
         }
-        for payload in ["[warn] low", "a=1 b=2", "set point is x=1", "x = 1", "AEQBFw==", "<a b=\"1\"/>"] {
+        for payload in [
+            "[warn] low",
+            "[12:00:01] up",
+            "[ 81][E] low",
+            "a=1 b=2",
+            "set point is x=1",
+            "x = 1",
+            "AEQBFw==",
+            "<a b=\"1\"/>",
+        ] {
             assert_eq!(Form::of(payload.as_bytes()), Form::Text, "{payload}");
         }
     }

@@ -16,6 +16,13 @@ pub enum JsonError {
 /// Parses `text`. After an error the document holds the complete elements of a top-level array, and otherwise nothing.
 pub fn parse(document: &mut Document, text: &str) -> Result<(), JsonError> {
     let mut result = parse_strictly(document, text);
+    // Firmware that serialises twice sends its object inside a string.
+    if let (Ok(()), [Node { item: Item::Text, text: inner, .. }]) = (&result, document.nodes.as_slice())
+        && document.str(*inner).starts_with("{\"")
+    {
+        let inner = document.str(*inner).to_owned();
+        return parse(document, &inner);
+    }
     if matches!(result, Err(JsonError::Damaged(_)))
         && let Some(mended) = null_failed_floats(text)
     {

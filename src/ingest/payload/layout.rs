@@ -2,14 +2,16 @@
 
 use super::clock::{Clock, Stamp};
 use super::document::{Document, Item, ROOT, Span};
-use super::{Sink, senml};
+use super::{Sink, senml, sensors};
 use crate::base::time::Time;
 
 /// Top-level members under which senders put a batch. Any other array may be a forecast or a list of gateways, whose
 /// times do not date readings.
-const LIST_NAMES: [&str; 12] = [
+const LIST_NAMES: [&str; 18] = [
     "batch",
+    "d",
     "data",
+    "DataItems",
     "entries",
     "history",
     "items",
@@ -19,12 +21,26 @@ const LIST_NAMES: [&str; 12] = [
     "readings",
     "records",
     "samples",
+    "sensors",
+    "tags",
+    "telemetry",
+    "vals",
     "values",
 ];
 
 /// The members that make an element of a list one named value.
-const PAIR_KEYS: [(&str, &str); 5] =
-    [("name", "value"), ("key", "value"), ("variable", "value"), ("metric", "value"), ("id", "v")];
+const PAIR_KEYS: [(&str, &str); 10] = [
+    ("name", "value"),
+    ("key", "value"),
+    ("variable", "value"),
+    ("metric", "value"),
+    ("tag", "value"),
+    ("tagName", "value"),
+    ("Name", "Value"),
+    ("Variable", "Value"),
+    ("id", "v"),
+    ("id", "val"),
+];
 
 /// Beside a time and nothing else, this member is only a wrapper.
 const WRAPPER: &str = "values";
@@ -62,6 +78,10 @@ impl<S: Sink> Layout<'_, S> {
             }
             _ => {
                 let stamp = self.take_reading(ROOT);
+                // A time and nothing else tells of an event, so it is also the value.
+                if self.document.nodes.len() == 2 && self.document.fields.is_empty() {
+                    self.gather(ROOT);
+                }
                 self.sink.reading(self.document, stamp, Span::default());
             }
         }
@@ -107,14 +127,20 @@ impl<S: Sink> Layout<'_, S> {
     }
 
     fn read_timed(&mut self, list: usize) {
+        // Values that carry their own names share a time without harm.
+        let key =
+            sensors::telling_key(self.document, list, || self.pair(list + 1).is_none() && self.has_one_time(list));
         self.for_each_child(list, |layout, element| {
             if layout.document.nodes[element].item != Item::Object {
                 return layout.sink.reject("an element of a list of readings is not an object");
             }
+            let document = &*layout.document;
+            layout.sink.set_sensor(key.and_then(|key| Some((key, document.nodes[document.child(element, key)?].text))));
             let stamp = layout.take_reading(element);
             layout.name_fields(element, 0);
             layout.sink.reading(layout.document, stamp, Span::default());
         });
+        self.sink.set_sensor(None);
     }
 
     /// What surrounds a list of timed readings is a reading of its own, unless it is just a time.
@@ -191,27 +217,40 @@ impl<S: Sink> Layout<'_, S> {
         }
         document.children(ROOT).find(|&child| {
             let node = &document.nodes[child];
-            node.item == Item::Array && LIST_NAMES.contains(&document.str(node.name))
+            node.item == Item::Array
+                && LIST_NAMES.contains(&document.str(node.name))
+                && (self.is_timed(child) || (document.end(child) > child + 1 && self.is_named(child)))
         })
     }
 
     /// Whether any element of a list has a time, usable or not.
     fn is_timed(&self, list: usize) -> bool {
-        let document = &*self.document;
-        document.children(list).any(|element| {
-            (element + 1..document.end(element)).any(|member| {
-                let name = document.str(document.key(element, member));
-                self.clock.read(name, document, &document.nodes[member], self.arrival) != Stamp::Absent
-            })
-        })
+        self.document.children(list).any(|element| self.stamps(element).next().is_some())
     }
 
-    /// Whether the elements of a list are named values, and no name comes again at once to overwrite the last.
+    fn has_one_time(&self, list: usize) -> bool {
+        let first = self.stamps(list + 1).next();
+        matches!(first, Some(Stamp::At(_)))
+            && self.document.children(list).all(|element| self.stamps(element).next() == first)
+    }
+
+    fn stamps(&self, element: usize) -> impl Iterator<Item = Stamp> {
+        let document = &*self.document;
+        let stamp = move |member| {
+            let name = document.str(document.key(element, member));
+            self.clock.read(name, document, &document.nodes[member], self.arrival)
+        };
+        (element + 1..document.end(element)).map(stamp).filter(|stamp| *stamp != Stamp::Absent)
+    }
+
+    /// Whether the elements of a list are named values, and the names do not come round again to overwrite them.
     fn is_named(&self, list: usize) -> bool {
-        let mut previous = None;
+        let (mut first, mut previous) = (None, None);
         self.document.children(list).all(|element| {
             let name = self.pair(element).map(|(name, _)| self.document.str(name));
-            name.is_some() && std::mem::replace(&mut previous, name) != name
+            let is_new = name.is_some() && name != first && name != previous;
+            (first, previous) = (first.or(name), name);
+            is_new
         })
     }
 

@@ -10,7 +10,9 @@ pub mod json;
 pub mod layout;
 pub mod scalar;
 mod senml;
+mod sensors;
 pub mod sparkplug;
+mod zoned;
 
 use clock::Stamp;
 use document::{Document, Span};
@@ -31,6 +33,9 @@ pub trait Sink {
     /// Takes the document's current fields as one reading, and leaves it with none. `key` is the name of the object
     /// member that held the reading, or empty.
     fn reading(&mut self, document: &mut Document, stamp: Stamp, key: Span);
+
+    /// Gives the name and value of the member that sets the next readings apart from their neighbours, if any does.
+    fn set_sensor(&mut self, sensor: Option<(&'static str, Span)>);
 
     fn ignore(&mut self, reason: &str);
 

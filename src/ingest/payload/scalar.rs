@@ -85,14 +85,18 @@ pub fn measurement(text: &str) -> Option<Item> {
         return if is_plain_decimal(digits) && !could_be_hex { number(text) } else { None };
     }
     let could_be_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if digits.is_empty() || could_be_hex || !(suffix.is_empty() || is_unit(suffix.trim_start())) {
+    if digits.is_empty()
+        || could_be_hex
+        || !(suffix.is_empty() || is_unit(suffix.trim_start_matches(|c: char| c == '*' || c.is_whitespace())))
+    {
         return None;
     }
     match digits.split_once(',') {
         None if is_plain_decimal(digits) => number(digits),
-        // Three digits after a comma may as well be thousands.
-        Some((whole, fraction)) if is_digits(unsigned(whole)) && is_digits(fraction) && fraction.len() != 3 => {
-            number(&format!("{whole}.{fraction}"))
+        Some((whole, fraction)) if is_digits(unsigned(whole)) && is_digits(fraction) => {
+            // Three digits after a comma may as well be thousands, and more, with no unit, a second value.
+            let is_decimal = fraction.len() < 3 || (fraction.len() > 3 && !suffix.is_empty());
+            is_decimal.then(|| number(&format!("{whole}.{fraction}")))?
         }
         _ => None,
     }
@@ -143,14 +147,30 @@ mod tests {
     #[test]
     fn numbers_are_read_as_people_write_them() {
         let numbers = [("-4", -4.0), ("+.5", 0.5), ("1.2e3", 1200.0), ("1e-05", 1e-5), ("-21,5 °C", -21.5)];
-        for (text, float) in numbers.into_iter().chain([("48%", 48.0), ("3.3V", 3.3), ("00123.45", 123.45)]) {
+        for (text, float) in
+            numbers.into_iter().chain([("48%", 48.0), ("3.3V", 3.3), ("230.1*V", 230.1), ("00123.45", 123.45)])
+        {
             assert_eq!(bare(text), Item::Float(float), "{text}");
         }
     }
 
     #[test]
     fn what_only_resembles_a_number_stays_text() {
-        for text in ["1,234", "255,128,0", "007", "1A", "12E45", "2.10.1", "3rd", "2 PM", "10:26", "-", "1e", "none"] {
+        for text in [
+            "1,234",
+            "512,1023",
+            "255,128,0",
+            "007",
+            "1A",
+            "12E45",
+            "2.10.1",
+            "3rd",
+            "2 PM",
+            "10:26",
+            "-",
+            "1e",
+            "none",
+        ] {
             assert_eq!(bare(text), Item::Text, "{text}");
         }
     }
