@@ -15,6 +15,8 @@ pub enum Error {
     NewerFormat { file: String, version: u32 },
     #[error("{file} is missing, but the directory holds data that it describes")]
     Missing { file: String },
+    #[error("table {table:?} has been dropped")]
+    Dropped { table: String },
     #[error("the store is shutting down")]
     Closed,
 }

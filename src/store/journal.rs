@@ -57,6 +57,7 @@ impl Journal {
 
     /// Logs the batches as one record and makes them readable. With `sync`, it and all before it are durable first.
     pub fn commit(&mut self, context: &Context, batches: &[(&Arc<Table>, &Batch)], sync: bool) -> Result<()> {
+        let batches: &Vec<_> = &batches.iter().copied().filter(|(table, _)| table.check_exists().is_ok()).collect();
         if batches.is_empty() {
             return if sync { self.sync() } else { Ok(()) };
         }

@@ -32,7 +32,7 @@ mod workers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -132,11 +132,35 @@ impl Store {
     /// Changes the settings of a table. Its kind and the list of its families stay as they are.
     pub fn alter_table(&self, table: &Table, schema: Schema) -> Result<()> {
         let mut node = self.node.lock();
+        table.check_exists()?;
         let schema = table.schema().with_settings_of(&schema);
         if *table.schema() != schema {
             self.write_node_manifest(&mut node, Some(TableEntry { schema: schema.clone(), ..table.manifest_entry() }))?;
             *table.schema.write() = Arc::new(schema);
         }
+        Ok(())
+    }
+
+    /// Removes a table, if there is one of this name. Its store files go when the last reader lets go of it.
+    ///
+    /// If it fails, either manifest may be in force. The table may then be back after a crash, but it is gone until
+    /// then, since a write to it could not be promised to last.
+    pub fn drop_table(&self, name: &str) -> Result<()> {
+        let _others_held_back = (self.compacting.lock(), self.flushing.lock(), self.journal.lock());
+        let mut node = self.node.lock();
+        let Some(table) = self.tables.write().remove(name) else {
+            return if node.in_doubt { self.write_node_manifest(&mut node, None) } else { Ok(()) };
+        };
+        table.dropped.store(true, SeqCst);
+        self.write_node_manifest(&mut node, None)?;
+        for region in table.regions().iter() {
+            region.layers().files.iter().flatten().for_each(|file| file.retire());
+            self.context.discard(FileName::RegionManifest(region.id));
+        }
+        let is_its_dictionary = |name: &_| matches!(name, FileName::Dictionary { table: id, .. } if *id == table.id);
+        let names = self.context.disk.list().unwrap_or_default();
+        let segments = names.iter().filter_map(|name| FileName::parse(name)).filter(is_its_dictionary);
+        segments.for_each(|segment| self.context.discard(segment));
         Ok(())
     }
 
@@ -156,6 +180,9 @@ impl Store {
     ///
     /// It waits while the memstores are full. If it fails, the batches are not readable, though like any write that
     /// was never acknowledged they may be after a crash.
+    ///
+    /// A batch for a dropped table is passed over, so as not to fail its neighbours: ask [`Table::check_exists`]
+    /// before acknowledging it.
     pub fn commit(&self, batches: &[(&Arc<Table>, &Batch)], sync: bool) -> Result<()> {
         if let Some((error, since)) = &*self.failure.lock()
             && self.context.time.clock().elapsed() - since < RETRY_AFTER

@@ -62,16 +62,18 @@ impl Store {
         Ok(store)
     }
 
-    /// Removes the files of flushes, compactions and splits that never committed, or that committed and were cut short.
+    /// Removes the files of work that never committed, or that committed and was cut short.
     fn remove_leftovers(&self, names: &[FileName]) {
         let mut named = HashSet::new();
         for (_, region) in self.regions() {
             named.insert(FileName::RegionManifest(region.id));
             named.extend(region.layers().files.iter().flatten().map(|file| FileName::Store(file.number)));
         }
+        let tables: HashSet<u64> = self.tables().iter().map(|table| table.id).collect();
         for &name in names {
             let counts = match name {
-                FileName::NodeManifest | FileName::Wal(_) | FileName::Dictionary { .. } => true,
+                FileName::NodeManifest | FileName::Wal(_) => true,
+                FileName::Dictionary { table, .. } => tables.contains(&table),
                 _ => named.contains(&name),
             };
             if !counts {

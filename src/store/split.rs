@@ -17,6 +17,7 @@ impl Store {
     /// Makes `key` the first key of a region.
     pub fn split(&self, table: &Table, key: &[u8]) -> Result<()> {
         let _compacting = self.compacting.lock();
+        table.check_exists()?;
         self.split_while_compacting(table, key)
     }
 

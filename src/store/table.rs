@@ -1,5 +1,6 @@
 //! A table: its regions, and the routing of a batch's entries to their memstores.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
@@ -7,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use super::batch::{Change, Key, for_each_entry};
 use super::context::Context;
 use super::dictionary::{Dictionary, Logged};
-use super::error::{Decoded, Malformed, Result};
+use super::error::{Decoded, Error, Malformed, Result};
 use super::file_name::FileName;
 use super::log::LogWriter;
 use super::manifest::TableEntry;
@@ -33,6 +34,8 @@ pub struct Table {
     routes: Mutex<Routes>,
     dictionary_log: Mutex<(Logged, Option<LogWriter>)>,
     observer: OnceLock<Arc<dyn Observer>>,
+    /// Set with the journal and the node held.
+    pub(super) dropped: AtomicBool,
 }
 
 /// Where writes go.
@@ -93,7 +96,13 @@ impl Table {
             dictionary_log: (dictionary.counts(), None).into(),
             dictionary,
             observer: OnceLock::new(),
+            dropped: false.into(),
         }
+    }
+
+    /// Fails once the table has been dropped. Whoever still holds it then can read it, but not change it.
+    pub fn check_exists(&self) -> Result<()> {
+        if self.dropped.load(SeqCst) { Err(Error::Dropped { table: self.name.clone() }) } else { Ok(()) }
     }
 
     pub fn schema(&self) -> Arc<Schema> {

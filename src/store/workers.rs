@@ -108,7 +108,9 @@ fn commit(
         let batches = group.iter().flat_map(|write| &write.batches).map(|(table, batch)| (table, batch));
         let committed = store.commit(&batches.collect::<Vec<_>>(), sync);
         store.journal.lock().sync_time.take().into_iter().for_each(&on_sync);
-        group.drain(..).for_each(|write| (write.done)(committed.clone()));
+        for Write { batches, done, .. } in group.drain(..) {
+            done(committed.clone().and_then(|()| batches.iter().try_for_each(|(table, _)| table.check_exists())));
+        }
         sync_due = sync_due.filter(|_| !sync).or(Some(started + sync_delay)).filter(|_| !store.is_synced());
         if store.has_frozen() {
             let _ = wake_flusher.try_send(());

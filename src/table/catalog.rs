@@ -24,17 +24,31 @@ const BYTES_PER_MEASUREMENT: usize = 600;
 
 /// The memory that the catalogs of all tables share.
 pub struct CatalogBudget {
-    used: AtomicUsize,
+    used: Arc<AtomicUsize>,
+    /// What has been spent through this share, and is given back with it.
+    own: AtomicUsize,
     limit: usize,
+}
+
+impl Drop for CatalogBudget {
+    fn drop(&mut self) {
+        self.used.fetch_sub(*self.own.get_mut(), Relaxed);
+    }
 }
 
 impl CatalogBudget {
     pub fn new(limit: usize) -> CatalogBudget {
-        CatalogBudget { used: 0.into(), limit }
+        CatalogBudget { used: Arc::default(), own: 0.into(), limit }
+    }
+
+    /// The same budget, for one table to spend from.
+    pub fn share(&self) -> Arc<CatalogBudget> {
+        Arc::new(CatalogBudget { used: self.used.clone(), own: 0.into(), limit: self.limit })
     }
 
     pub fn spend(&self, bytes: usize) {
         self.used.fetch_add(bytes, Relaxed);
+        self.own.fetch_add(bytes, Relaxed);
     }
 
     /// New series stop short of the limit, so that known series can still gain a field or a spelling.

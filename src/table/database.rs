@@ -30,9 +30,9 @@ pub struct Database {
     pub notes: Notes,
     pub budget: Budget,
     tables: RwLock<BTreeMap<String, Arc<Readings>>>,
-    /// Held while a table is created or altered.
+    /// Held while a table is created, altered or dropped.
     settings: Mutex<Vec<TableSettings>>,
-    catalog_budget: Arc<CatalogBudget>,
+    catalog_budget: CatalogBudget,
     latest_cache: Arc<LatestCache>,
     /// How many regions a new table starts with.
     regions: usize,
@@ -51,7 +51,7 @@ impl Database {
             store: Arc::new(store),
             tables: RwLock::default(),
             settings: Mutex::default(),
-            catalog_budget: Arc::new(CatalogBudget::new(budget.catalogs())),
+            catalog_budget: CatalogBudget::new(budget.catalogs()),
             latest_cache: LatestCache::new(budget.latest_cache()),
             regions,
         };
@@ -89,9 +89,27 @@ impl Database {
         self.adopt(table).ok_or_else(|| TableError::Invalid(format!("table {name:?} is not a readings table")))
     }
 
+    /// Drops a table, if there is one. The default table cannot be dropped: the listeners hold it for good.
+    pub fn drop_table(&self, name: &str) -> Result<(), TableError> {
+        check_table_name(name).map_err(TableError::Invalid)?;
+        if name == DEFAULT_TABLE {
+            return Err(TableError::Invalid(format!("table {name:?} can be emptied, but not dropped")));
+        }
+        let _settings = self.settings.lock();
+        // A write that comes from now on waits for the lock above, and then creates a new table.
+        let table = self.tables.write().remove(name);
+        table.inspect(|table| table.latest.clear());
+        Ok(self.store.drop_table(name)?)
+    }
+
+    /// How long a table of this name keeps readings, or would if it were created. `None` is for ever.
+    pub fn ttl_of(&self, name: &str) -> Option<i64> {
+        schema_for(name, &self.settings.lock()).families[0].ttl
+    }
+
     fn adopt(&self, table: Arc<Table>) -> Option<Arc<Readings>> {
         let buckets = salt_buckets(&table.schema())?;
-        let readings = Arc::new(Readings::open(table, buckets, &self.catalog_budget, &self.latest_cache));
+        let readings = Arc::new(Readings::open(table, buckets, &self.catalog_budget.share(), &self.latest_cache));
         self.tables.write().insert(readings.store.name.clone(), readings.clone());
         Some(readings)
     }
