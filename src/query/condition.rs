@@ -36,24 +36,17 @@ impl Conditions {
         parameters.take_all("where", str::parse).map(Conditions)
     }
 
+    /// `passing` says whether a value passes if it is less than `number`, equal to it, and greater.
+    pub fn add(&mut self, field: &str, passing: [bool; 3], number: Number) {
+        self.0.push(Condition { field: field.into(), passing, operand: Operand::Number(number) });
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     pub fn hold<'a>(&self, value_of: impl Fn(&str) -> Option<Value<'a>>) -> bool {
         self.0.iter().all(|condition| value_of(&condition.field).is_some_and(|value| condition.passes(value)))
-    }
-
-    /// Whether the least and greatest values of a piece show that none of its readings passes.
-    pub fn rule_out(&self, digest: &Digest) -> bool {
-        self.0.iter().any(|condition| {
-            let Some(header) = digest.column(condition.field.as_bytes()) else { return true };
-            let (Operand::Number(operand), Some((least, greatest))) = (&condition.operand, Number::bounds(&header))
-            else {
-                return false;
-            };
-            !condition.passing[index(least.cmp(operand))..=index(greatest.max(least).cmp(operand))].contains(&true)
-        })
     }
 
     /// Sets `keep` to whether each row of the frame passes.
@@ -67,6 +60,17 @@ impl Conditions {
 impl RowFilter for Conditions {
     fn fields(&self) -> Vec<&str> {
         self.0.iter().map(|condition| &condition.field[..]).collect()
+    }
+
+    fn rules_out(&self, digest: &Digest) -> bool {
+        self.0.iter().any(|condition| {
+            let Some(header) = digest.column(condition.field.as_bytes()) else { return true };
+            let (Operand::Number(operand), Some((least, greatest))) = (&condition.operand, Number::bounds(&header))
+            else {
+                return false;
+            };
+            !condition.passing[index(least.cmp(operand))..=index(greatest.max(least).cmp(operand))].contains(&true)
+        })
     }
 
     fn apply(&self, _: KeyId, frame: &Frame, keep: &mut [bool]) {

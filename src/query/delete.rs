@@ -4,7 +4,7 @@ use super::{Plan, Result};
 use crate::base::limits::KIB;
 use crate::store::{Batch, Frame, Key, KeyId, Tombstone};
 
-const BATCH_BYTES: usize = 64 * KIB;
+pub(super) const BATCH_BYTES: usize = 64 * KIB;
 
 pub struct Deletion {
     /// The series that lose something.

@@ -8,7 +8,7 @@ use super::{Answer, Output, Plan, Result};
 use crate::store::{KeyId, Reader};
 
 /// Up to this many series may be answered where the request arrives, if all that they need is in memory.
-const FEW_SERIES: usize = 32;
+pub(super) const FEW_SERIES: usize = 32;
 /// The calls to [`SeriesWriter::write`] in one turn.
 const WRITES_PER_RUN: usize = 256;
 

@@ -11,9 +11,11 @@ mod each;
 pub mod format;
 mod gaps;
 mod grouping;
+pub mod influxql;
 mod latest;
 mod parallel;
 mod parameters;
+mod passing;
 mod plan;
 mod range;
 mod results;
@@ -30,9 +32,11 @@ pub use latest::LatestValues;
 pub use parameters::Parameters;
 pub use plan::{Plan, parse_names};
 pub use range::Range;
-pub use results::{Answer, Output, Results};
+pub use results::{Answer, Chunks, Output, Results};
 pub use series::SeriesList;
 pub use tail::Tail;
+
+use crate::table::TableError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
@@ -43,6 +47,15 @@ pub enum QueryError {
     NotFound(String),
     #[error(transparent)]
     Store(#[from] crate::store::Error),
+}
+
+impl From<TableError> for QueryError {
+    fn from(error: TableError) -> QueryError {
+        match error {
+            TableError::Invalid(why) => QueryError::Invalid(why),
+            TableError::Store(error) => error.into(),
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, QueryError>;

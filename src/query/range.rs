@@ -5,10 +5,11 @@ use std::ops;
 
 use super::aggregate::RowFilter;
 use super::each::{EachSeries, SeriesWriter};
+use super::passing::read_passing;
 use super::plan::PAGE_WEIGHT;
 use super::{Output, Plan, Result};
 use crate::base::time::{Order, TimeRange};
-use crate::store::{Cell, Column, Columns, Digest, Frame, KeyId, Reader, Scan};
+use crate::store::{Cell, Column, Columns, Frame, KeyId, Reader};
 
 pub type Range = EachSeries<RangeWriter>;
 
@@ -29,7 +30,6 @@ struct Page {
     /// The rows that are within the limit and still to be written.
     rows: ops::Range<u32>,
     tested: Option<Columns>,
-    keep: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,28 +62,12 @@ impl Pager {
         Ok(())
     }
 
-    /// Reads the tested fields alone, and the others only from the first reading that passes to the last.
     fn read_passing(&mut self, plan: &Plan, reader: &mut Reader, page: &mut Page) -> Result<()> {
-        let Page { frame, tested, keep, .. } = page;
-        let columns = tested.get_or_insert_with(|| Columns::named(plan.conditions.fields()));
-        let mut tests = Scan { columns, ..plan.scan(self.remaining, usize::MAX) };
-        reader.page(self.series, &mut tests, Some(&mut |digest: &Digest| plan.conditions.rule_out(digest)), frame)?;
-        plan.conditions.test(frame, keep);
-        let (Some(newest), Some(oldest)) = (keep.iter().position(|&it| it), keep.iter().rposition(|&it| it)) else {
-            self.remaining = tests.remaining;
-            frame.clear();
-            return Ok(());
-        };
-        let passing = TimeRange { oldest: frame.times[oldest], newest: frame.times[newest] };
-        let mut rest = plan.scan(passing, usize::MAX);
-        reader.page(self.series, &mut rest, None, frame)?;
-        let read = plan.order.ahead_of(plan.order.start(rest.remaining));
-        self.remaining = match rest.remaining.is_empty() {
-            true => tests.remaining,
-            false => self.remaining.intersect(plan.order.behind(plan.order.end(read))),
-        };
-        plan.conditions.test(frame, keep);
-        frame.retain_rows(keep);
+        let Page { frame, tested, .. } = page;
+        let tested = tested.get_or_insert_with(|| Columns::named(plan.conditions.fields()));
+        let mut scan = plan.scan(self.remaining, usize::MAX);
+        read_passing(&plan.conditions, tested, reader, self.series, &mut scan, frame)?;
+        self.remaining = scan.remaining;
         if let Some(fields) = &plan.fields {
             frame.retain_columns(|name| fields.iter().any(|field| field.as_bytes() == name));
         }

@@ -10,11 +10,11 @@ use crate::base::time::Time;
 use crate::base::value::Value;
 use crate::table::series::Series;
 
-const CHUNK_BYTES: usize = 256 * KIB;
+pub(super) const CHUNK_BYTES: usize = 256 * KIB;
 /// A part of a result that is this large becomes a chunk as it is, instead of being copied into one.
 const UNCOPIED_BYTES: usize = 32 * KIB;
 /// A chunk also ends after this long, even if empty, so that a query stops soon after its client has left.
-const CHUNK_TIME: Duration = Duration::from_millis(100);
+pub(super) const CHUNK_TIME: Duration = Duration::from_millis(100);
 
 /// A query in progress.
 pub trait Answer: Send {
@@ -97,6 +97,24 @@ impl Output {
     }
 }
 
+/// A reply that is made a piece at a time.
+pub trait Chunks: Send + 'static {
+    fn content_type(&self) -> &'static str;
+
+    fn is_finished(&self) -> bool;
+
+    /// Whether the first chunk can be had without blocking.
+    fn is_at_hand(&mut self) -> bool;
+
+    /// Whether the next chunk has been made already.
+    fn has_chunk(&self) -> bool {
+        false
+    }
+
+    /// It may read files, so it belongs on a thread that may block.
+    fn next_chunk(&mut self) -> Result<Vec<u8>>;
+}
+
 pub struct Results {
     answer: Box<dyn Answer>,
     /// The same answer again, for a format that takes `answer` as its rehearsal.
@@ -119,27 +137,26 @@ impl Results {
         }
         Ok(self)
     }
+}
 
-    pub fn content_type(&self) -> &'static str {
+impl Chunks for Results {
+    fn content_type(&self) -> &'static str {
         self.output.format.content_type()
     }
 
-    pub fn is_finished(&self) -> bool {
+    fn is_finished(&self) -> bool {
         self.is_answered && self.output.chunks.is_empty() && self.output.bytes.is_empty()
     }
 
-    /// Whether the first chunk can be had without blocking.
-    pub fn is_at_hand(&mut self) -> bool {
+    fn is_at_hand(&mut self) -> bool {
         self.answer.is_at_hand() && self.encore.as_mut().is_none_or(|encore| encore.is_at_hand())
     }
 
-    /// Whether the next chunk has been made already.
-    pub fn has_chunk(&self) -> bool {
+    fn has_chunk(&self) -> bool {
         self.is_answered || !self.output.chunks.is_empty()
     }
 
-    /// It may read files, so it belongs on a thread that may block.
-    pub fn next_chunk(&mut self) -> Result<Vec<u8>> {
+    fn next_chunk(&mut self) -> Result<Vec<u8>> {
         let started = Instant::now();
         while !self.is_answered && !self.output.is_full() && started.elapsed() < CHUNK_TIME {
             if !self.answer.step(&mut self.output)? {

@@ -39,7 +39,7 @@ fn relative(text: &str, now: Time) -> Option<Time> {
     }
 }
 
-fn absolute(text: &str, zone: Tz) -> Option<Time> {
+pub(super) fn absolute(text: &str, zone: Tz) -> Option<Time> {
     let with_plus = text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}")).unwrap_or_default();
     if let Ok(time) = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc3339(&with_plus)) {
         return Some(clamped(time));

@@ -5,6 +5,7 @@ mod catalog;
 mod database;
 mod latest;
 mod notes;
+mod outline;
 mod readings;
 pub mod rowkey;
 pub mod series;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::arrivals::Arrivals;
 use super::catalog::{Catalog, CatalogBudget, FieldKinds};
 use super::latest::{Latest, LatestCache, LatestCell};
+use super::outline::Outline;
 use super::rowkey::series_of;
 use super::series::Series;
 use super::spellings::Spellings;
@@ -19,6 +20,7 @@ pub struct Readings {
     pub(super) catalog: Catalog,
     pub(super) spellings: Spellings,
     pub(super) latest: Arc<Latest>,
+    pub(super) outline: Mutex<Outline>,
     pub arrivals: Arc<Arrivals>,
     /// The first so many series, sorted by name.
     sorted: Mutex<Arc<[KeyId]>>,
@@ -44,7 +46,8 @@ impl Readings {
         let (latest, arrivals) = (cache.add_table(), Arc::<Arrivals>::default());
         store.observe(Arc::new(Observers(latest.clone(), arrivals.clone())));
         let catalog = Catalog::load(&store.dictionary, salt_buckets, budget.clone());
-        Readings { store, catalog, spellings: Spellings::default(), latest, arrivals, sorted: Mutex::default() }
+        let (spellings, outline, sorted) = Default::default();
+        Readings { store, catalog, spellings, latest, outline, arrivals, sorted }
     }
 
     /// How many series have ever been written. Their ids are the numbers below this.

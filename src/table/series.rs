@@ -76,7 +76,7 @@ pub fn escape(name: &str) -> Cow<'_, str> {
     Cow::Owned(ESCAPES.iter().rev().fold(name.to_owned(), |name, (plain, escaped)| name.replace(*plain, escaped)))
 }
 
-fn unescape(name: &str) -> Cow<'_, str> {
+pub fn unescape(name: &str) -> Cow<'_, str> {
     if !name.contains('%') {
         return Cow::Borrowed(name);
     }

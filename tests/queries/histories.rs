@@ -10,7 +10,7 @@ use saltern::base::disk::MemoryDisk;
 use saltern::base::limits::{Budget, MIB};
 use saltern::base::time::{DAY, MINUTE, SECOND, Time};
 use saltern::base::value::Value;
-use saltern::query::{Bucketed, Bucketing, Deletion, Parameters, Plan, QueryError, Range, Results, format};
+use saltern::query::{Bucketed, Bucketing, Chunks, Deletion, Parameters, Plan, QueryError, Range, Results, format};
 use saltern::store::{Batch, BlockSizes, Options, Pace, Store};
 use saltern::table::series::Series;
 use saltern::table::{DEFAULT_TABLE, Database, Writer};

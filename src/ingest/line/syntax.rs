@@ -175,7 +175,8 @@ impl<'a> Cursor<'a> {
         let value = match token {
             b"t" | b"T" | b"true" | b"True" | b"TRUE" => Some(Value::Bool(true)),
             b"f" | b"F" | b"false" | b"False" | b"FALSE" => Some(Value::Bool(false)),
-            [b'-' | b'0'..=b'9', ..] if token.ends_with(b"i") => integer(&token[..token.len() - 1]).map(Value::Int),
+            // QuestDB's clients end a field that is a time in microseconds with `t`.
+            [b'-' | b'0'..=b'9', .., b'i' | b't'] => integer(&token[..token.len() - 1]).map(Value::Int),
             [b'0'..=b'9', ..] if token.ends_with(b"u") => integer(&token[..token.len() - 1]).map(Value::Uint),
             [b'-' | b'.' | b'0'..=b'9', ..] => {
                 fast_float2::parse(token).ok().filter(|float: &f64| float.is_finite()).map(Value::Float)

@@ -83,12 +83,12 @@ fn aligned(time: Time, width: i64, offset: i64) -> TimeRange {
     TimeRange { oldest: time.saturating_sub(past), newest: time.saturating_add(width - 1 - past) }
 }
 
-/// A bucket of at most an hour, which is cut short where the clocks change.
+/// A bucket of at most an hour, which is cut short where the clocks change by other than whole buckets.
 fn short(time: Time, width: i64, offset: i64, zone: Tz) -> TimeRange {
     let shift = zone_offset(zone, time);
     let TimeRange { oldest, newest } = aligned(time, width, offset.rem_euclid(width) - shift);
     let reach_towards = |mut outside: Time| {
-        if zone_offset(zone, outside) == shift {
+        if (zone_offset(zone, outside) - shift) % width == 0 {
             return outside;
         }
         let mut inside = time;

@@ -25,7 +25,7 @@ pub enum Function {
     Quantile(f64),
     /// From 0 to 100: selects the value whose rank, counted from 1, is nearest to that share of the count, if any is.
     Percentile(f64),
-    /// The most frequent value, and of those the first to appear.
+    /// The most frequent value, and of those the first to appear. If none is repeated, the least.
     Mode,
     /// Each value's first appearance, oldest first.
     Distinct,

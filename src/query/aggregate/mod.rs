@@ -45,7 +45,7 @@ use super::Result;
 use super::parallel::InOrder;
 pub use super::scalar::Scalar;
 use crate::base::time::{Time, TimeRange};
-use crate::store::{Frame, KeyId};
+use crate::store::{Digest, Frame, KeyId};
 use crate::table::Readings;
 use scan::{Job, Scan};
 use tally::Tally;
@@ -64,6 +64,9 @@ pub trait RowFilter: Send + Sync {
 
     /// `keep` has an entry for each row of the frame, all true at first. It clears those of the rows to leave out.
     fn apply(&self, series: KeyId, frame: &Frame, keep: &mut [bool]);
+
+    /// Whether the least and greatest values of a piece show that none of its readings passes.
+    fn rules_out(&self, digest: &Digest) -> bool;
 }
 
 #[derive(Clone)]

@@ -104,7 +104,8 @@ impl Frequencies {
     }
 
     pub fn mode(self) -> Option<Point> {
-        self.seen.into_values().min_by_key(|(count, first)| (Reverse(*count), first.time)).map(|(_, first)| first)
+        let rank = |(count, first): &(u64, Point)| (Reverse(*count), (*count > 1).then_some(first.time));
+        self.seen.into_values().min_by_key(rank).map(|(_, first)| first)
     }
 
     pub fn distinct(self) -> Vec<Point> {

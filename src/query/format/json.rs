@@ -215,7 +215,7 @@ fn write_time(out: &mut Vec<u8>, times: &mut Times, time: Time) {
 
 /// A float always has a point or an exponent, so that it can be told from an integer.
 #[inline]
-pub(super) fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
+pub fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
     match value {
         Some(Value::Float(float)) if float.is_finite() => {
             out.extend_from_slice(zmij::Buffer::new().format_finite(float).as_bytes())
@@ -234,7 +234,7 @@ pub(super) fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
     }
 }
 
-fn write_text(out: &mut Vec<u8>, text: &str) {
+pub fn write_text(out: &mut Vec<u8>, text: &str) {
     // Writing to a `Vec` cannot fail.
     let _ = serde_json::to_writer(out, text);
 }

@@ -3,7 +3,7 @@
 mod cell;
 mod columns;
 mod csv;
-mod json;
+pub(super) mod json;
 mod line_protocol;
 mod parquet;
 pub mod spelling;

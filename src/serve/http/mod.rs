@@ -1,6 +1,7 @@
 //! The HTTP API: Saltern's own, and InfluxDB's. `docs/http-api.md` is its manual.
 
 mod admin;
+mod influx;
 mod read;
 mod rejects;
 mod reply;
@@ -23,7 +24,7 @@ use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio_util::sync::CancellationToken;
 
-use super::access::{Rights, check_origin};
+use super::access::{Right, Rights, check_origin};
 use super::listener::{Listener, Shutdown};
 use super::metrics::Metrics;
 use super::mqtt::Mqtt;
@@ -69,6 +70,7 @@ impl Api {
 struct Request {
     api: Arc<Api>,
     peer: SocketAddr,
+    rights: Rights,
     route: &'static str,
     /// Cancelled when the daemon is asked to stop.
     stop: CancellationToken,
@@ -76,6 +78,11 @@ struct Request {
 }
 
 impl Request {
+    fn require(&self, right: Right) -> Result<(), Failure> {
+        let why = || format!("this listener does not allow anyone to {}; see --anonymous", right.name());
+        if self.rights.allow(right) { Ok(()) } else { Err(Failure::new(StatusCode::FORBIDDEN, why())) }
+    }
+
     fn url_parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
         parameters.add_encoded(self.http.uri().query().unwrap_or_default().as_bytes());
@@ -99,6 +106,13 @@ fn header(headers: &HeaderMap, name: impl hyper::header::AsHeaderName) -> Option
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
+/// Node's `fetch` sends `Sec-Fetch-Mode` too, but only browsers send `Sec-Fetch-Site`.
+fn is_from_browser(headers: &HeaderMap) -> bool {
+    headers.contains_key(ORIGIN)
+        || headers.contains_key("sec-fetch-site")
+        || header(headers, "user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"))
+}
+
 /// Runs work that may wait for the disk on a thread that may block.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
@@ -110,9 +124,9 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
     listener.serve(shutdown, move |stream, peer| {
         let (api, stopping, stop) = (api.clone(), stop.child_token(), stop.clone());
         let service = service_fn(move |http| {
-            let request = Request { api: api.clone(), peer, route: "", stop: stopping.clone(), http };
+            let request = Request { api: api.clone(), peer, rights, route: "", stop: stopping.clone(), http };
             async move {
-                let reply = answer(request, rights, trusts_loopback).await.unwrap_or_else(Failure::into_reply);
+                let reply = answer(request, trusts_loopback).await.unwrap_or_else(Failure::into_reply);
                 Ok::<_, Infallible>(reply::with_common_headers(reply))
             }
         });
@@ -128,17 +142,12 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
     });
 }
 
-async fn answer(request: Request, rights: Rights, trusts_loopback: bool) -> Result<Reply, Failure> {
+async fn answer(request: Request, trusts_loopback: bool) -> Result<Reply, Failure> {
     let headers = request.http.headers();
     let (origin, host) = (header(headers, ORIGIN), header(headers, HOST).unwrap_or_default());
-    let from_browser =
-        origin.is_some() || header(headers, "user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"));
-    check_origin(origin, host, from_browser, trusts_loopback)
+    check_origin(origin, host, is_from_browser(headers), trusts_loopback)
         .map_err(|why| Failure::new(StatusCode::FORBIDDEN, why))?;
     let route = routes::find(request.http.method(), request.http.uri().path())?;
-    if let Some(right) = route.needs.filter(|&right| !rights.allow(right)) {
-        let why = format!("this listener does not allow anyone to {}; see --anonymous", right.name());
-        return Err(Failure::new(StatusCode::FORBIDDEN, why));
-    }
+    route.needs.map_or(Ok(()), |right| request.require(right))?;
     (route.handler)(Request { route: route.path, ..request }).await
 }

@@ -11,7 +11,7 @@ use prometheus::HistogramTimer;
 use super::reply::{self, Failure, Reply};
 use super::{Request, blocking};
 use crate::query::{
-    self, Bucketed, Bucketing, Gaps, LatestValues, Parameters, Plan, Range, Results, SeriesList, format,
+    self, Bucketed, Bucketing, Chunks, Gaps, LatestValues, Parameters, Plan, Range, Results, SeriesList, format,
 };
 use crate::table::Database;
 
@@ -59,14 +59,14 @@ async fn answer(
     let mut parameters = request.url_parameters();
     let results = prepare(&mut parameters, request.api.database())?;
     parameters.finish()?;
-    let mut results = results.rehearsed(|| prepare(&mut request.url_parameters(), request.api.database()))?;
-    let first = if results.is_at_hand() { results.next_chunk()? } else { Vec::new() };
-    send(results, first, timer).await
+    let results = results.rehearsed(|| prepare(&mut request.url_parameters(), request.api.database()))?;
+    send(results, timer).await
 }
 
 /// A failure in the first chunk is an ordinary error reply. A later one breaks the connection before the chunk that
 /// ends the body, so that what was sent cannot pass for all of it.
-async fn send(mut results: Results, mut first: Vec<u8>, timer: HistogramTimer) -> Result<Reply, Failure> {
+pub async fn send(mut results: impl Chunks, timer: HistogramTimer) -> Result<Reply, Failure> {
+    let mut first = if results.is_at_hand() { results.next_chunk()? } else { Vec::new() };
     while first.is_empty() && !results.is_finished() {
         (first, results) = next_chunk(results).await?;
     }
@@ -88,7 +88,7 @@ async fn send(mut results: Results, mut first: Vec<u8>, timer: HistogramTimer) -
     Ok(reply::with_body(StatusCode::OK, content_type, StreamBody::new(frames).boxed_unsync()))
 }
 
-async fn next_chunk(mut results: Results) -> Result<(Vec<u8>, Results), Failure> {
+async fn next_chunk<C: Chunks>(mut results: C) -> Result<(Vec<u8>, C), Failure> {
     if results.has_chunk() {
         return Ok((results.next_chunk()?, results));
     }

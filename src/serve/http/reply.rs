@@ -80,7 +80,9 @@ impl Failure {
 impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Failure {
         match error {
-            store::Error::Io { .. } | store::Error::Closed => Failure::unavailable(error),
+            store::Error::Io { .. } | store::Error::Dropped { .. } | store::Error::Closed => {
+                Failure::unavailable(error)
+            }
             _ => Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error),
         }
     }
@@ -98,9 +100,6 @@ impl From<QueryError> for Failure {
 
 impl From<TableError> for Failure {
     fn from(error: TableError) -> Failure {
-        match error {
-            TableError::Invalid(why) => Failure::bad_request(why),
-            TableError::Store(error) => error.into(),
-        }
+        QueryError::from(error).into()
     }
 }

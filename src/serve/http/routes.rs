@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, read, rejects, status, tail, write};
+use super::{Request, admin, influx, read, rejects, status, tail, write};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 
 type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
@@ -18,6 +18,7 @@ pub struct Route {
 
 const GET: &[Method] = &[Method::GET, Method::HEAD];
 const POST: &[Method] = &[Method::POST];
+const GET_OR_POST: &[Method] = &[Method::GET, Method::HEAD, Method::POST];
 
 const fn route(methods: &'static [Method], path: &'static str, needs: Option<Right>, handler: Handler) -> Route {
     Route { methods, path, needs, handler }
@@ -29,6 +30,8 @@ static ROUTES: &[Route] = &[
     route(GET, "/api/v1/series", Some(Read), |request| Box::pin(read::series(request))),
     route(GET, "/api/v1/gaps", Some(Read), |request| Box::pin(read::gaps(request))),
     route(GET, "/api/v1/tail", Some(Read), |request| Box::pin(tail::follow(request))),
+    // The right that it needs depends on its statements.
+    route(GET_OR_POST, "/query", None, |request| Box::pin(influx::query(request))),
     route(POST, "/write", Some(Write), |request| Box::pin(write::lines(request))),
     route(POST, "/api/v2/write", Some(Write), |request| Box::pin(write::lines(request))),
     route(POST, "/api/v3/write_lp", Some(Write), |request| Box::pin(write::lines(request))),

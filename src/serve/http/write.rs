@@ -15,7 +15,7 @@ use super::{Request, blocking, header};
 use crate::ingest::line::{Dialect, LineStream};
 use crate::ingest::{BATCH_BYTES, BadLines, Intake, Receipt};
 use crate::query::Parameters;
-use crate::table::DEFAULT_TABLE;
+use crate::query::influxql::table_name;
 
 /// Overload delays the reply. After this long without progress, the client is told to try again.
 const STALL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -87,10 +87,8 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
 
 /// `db` or `bucket`. A retention policy other than the default has a table of its own, named as InfluxDB 2 would.
 fn take_table_name(parameters: &mut Parameters) -> Result<String, Failure> {
-    let name = parameters.take_text("db")?.or(parameters.take_text("bucket")?).filter(|name| !name.is_empty());
-    let name = name.unwrap_or_else(|| DEFAULT_TABLE.into());
-    let policy = parameters.take_text("rp")?.filter(|policy| !["", "autogen", "default"].contains(&&policy[..]));
-    Ok(policy.map_or_else(|| name.trim_end_matches("/autogen").to_owned(), |policy| format!("{name}/{policy}")))
+    let database = parameters.take_text("db")?.or(parameters.take_text("bucket")?).unwrap_or_default();
+    Ok(table_name(&database, parameters.take_text("rp")?.as_deref()))
 }
 
 struct Upload {
