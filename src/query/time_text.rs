@@ -1,6 +1,6 @@
 //! Times as people write them in a query.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
 
 use crate::base::time::{Time, from_epoch_number, parse_duration};
@@ -54,8 +54,9 @@ pub(super) fn absolute(text: &str, zone: Tz) -> Option<Time> {
 
 /// A local time that happens twice is the first; one that the clocks skip is the moment they do so.
 pub fn from_local(local: NaiveDateTime, zone: Tz) -> Option<Time> {
-    let mut later = (0..=48 * 60).filter_map(|minutes| local.checked_add_signed(TimeDelta::minutes(minutes)));
-    later.find_map(|local| zone.from_local_datetime(&local).earliest()).map(clamped)
+    let minute = local.with_second(0)?.with_nanosecond(0)?;
+    let later = (1..=48 * 60).filter_map(|minutes| minute.checked_add_signed(TimeDelta::minutes(minutes)));
+    [local].into_iter().chain(later).find_map(|local| zone.from_local_datetime(&local).earliest()).map(clamped)
 }
 
 /// A bound beyond the years 1678 to 2262 selects the same readings as the nearest time there is.
