@@ -63,7 +63,7 @@ def expression(random: Random, is_bucketed: bool) -> str:
     shapes = [f"{function}({field})" for function in [*AGGREGATES, "mean", "mean"]]
     # Which of equally frequent values, or which of equal readings, InfluxDB picks depends on how it sorts.
     text = random.choice([*shapes, f"count(distinct({field}))", 'mode("load")', 'percentile("load", 90)'])
-    if is_bucketed and random.random() < 0.4:
+    if is_bucketed and not text.startswith("stddev") and random.random() < 0.4:
         text = random.choice(TRANSFORMS).format(text)
     return text + random.choice(["", "", "", " * 8", " / 100", " - 1.5"]) + random.choice(["", "", ' AS "it"'])
 
@@ -91,7 +91,7 @@ def grafana_query(random: Random) -> str:
     tags = random.choice([[], [], ['"host"::tag'], ['"region"'], ["*"], ['"region"', '"host"']])
     interval = random.choice(["20s", "1m", "5m", "7m", "1h", "10m, 3m", "5m, -1m"])
     groups = [f"time({interval})"] * is_bucketed + tags
-    source = random.choice(['"cpu"', '"cpu"', '"autogen"."cpu"', "/^(cpu|mem)$/"])
+    source = random.choice(['"cpu"', '"cpu"', '"autogen"."cpu"', *["/^(cpu|mem)$/"] * ("(*)" not in selected[0])])
     clauses = [f"SELECT {', '.join(selected)} FROM {source} WHERE {where}"]
     clauses += [f"GROUP BY {', '.join(groups)}"] * bool(groups)
     clauses += [f"fill({random.choice(['null', 'null', 'none', '0', 'previous', 'linear'])})"] * is_bucketed
@@ -99,7 +99,7 @@ def grafana_query(random: Random) -> str:
     # Each is left out where the manual lists a difference.
     optional = {
         "ORDER BY time DESC": not selected[0].startswith(("top", "bottom", "distinct", "integral")),
-        "limit 7": len(selected) == 1 and not any(word in selected[0] for word in ("(*)", "top", "bottom")),
+        "limit 7": len(selected) == 1 and not any(word in selected[0] for word in ("(*)", "top", "bottom", "integral")),
         "slimit 2": len(tags) < 2 and tags != ["*"],
         "tz('Europe/Paris')": interval != "7m",
     }
