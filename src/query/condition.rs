@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::aggregate::RowFilter;
 use super::scalar::{Number, state};
 use super::{Parameters, Result};
-use crate::base::value::Value;
+use crate::base::value::{Kind, Value};
 use crate::store::{Digest, Frame, KeyId};
 
 const EXPECTED: &str = "expected a field, one of = != < <= > >= and a value, such as temp>8 or state='on hold'; \
@@ -84,7 +84,7 @@ fn index(order: Ordering) -> usize {
 }
 
 impl Condition {
-    #[inline]
+    #[inline(always)]
     fn passes(&self, value: Value) -> bool {
         let order = match &self.operand {
             Operand::Number(operand) => Number::of(value, true).map(|number| number.cmp(operand)),
@@ -102,7 +102,12 @@ impl Condition {
                 if row > next_row {
                     keep[next_row..row].fill(false);
                 }
-                keep[row] &= self.passes(column.value(cell));
+                // Naming the usual kinds gets each a test that is compiled for it.
+                keep[row] &= match cell.kind {
+                    Kind::Float => self.passes(Value::Float(f64::from_bits(cell.word))),
+                    Kind::Int => self.passes(Value::Int(cell.word as i64)),
+                    _ => self.passes(column.value(cell)),
+                };
                 next_row = row + 1;
             }
         }

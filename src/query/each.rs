@@ -10,7 +10,7 @@ use crate::store::{KeyId, Reader};
 /// Up to this many series may be answered where the request arrives, if all that they need is in memory.
 pub(super) const FEW_SERIES: usize = 32;
 /// The calls to [`SeriesWriter::write`] in one turn.
-const WRITES_PER_RUN: usize = 256;
+const WRITES_PER_RUN: usize = 1_024;
 
 pub trait SeriesWriter: Clone + Send + 'static {
     /// Changes the defaults of a plan to those of this kind of query.
@@ -20,6 +20,9 @@ pub trait SeriesWriter: Clone + Send + 'static {
     fn is_at_hand(_plan: &Plan, _series: &[KeyId]) -> bool {
         false
     }
+
+    /// Is told which few series come next.
+    fn look_ahead(&mut self, _plan: &Plan, _series: &[KeyId]) {}
 
     /// Does a bounded amount of the work for one series, and says whether that was all.
     fn write(&mut self, plan: &Plan, series: KeyId, reader: &mut Reader, output: &mut Output) -> Result<bool>;
@@ -96,12 +99,14 @@ struct Stretch<W> {
     plan: Arc<Plan>,
     series: Arc<[KeyId]>,
     unwritten: Range<usize>,
+    /// Where the series that the writer has been told of end.
+    looked_ahead: usize,
     writer: W,
 }
 
 impl<W: SeriesWriter> Stretch<W> {
     fn new(plan: &Arc<Plan>, writer: &W, series: &Arc<[KeyId]>, unwritten: Range<usize>) -> Stretch<W> {
-        Stretch { plan: plan.clone(), series: series.clone(), unwritten, writer: writer.clone() }
+        Stretch { plan: plan.clone(), series: series.clone(), unwritten, looked_ahead: 0, writer: writer.clone() }
     }
 
     fn write(&mut self, output: &mut Output) -> Result<()> {
@@ -110,6 +115,12 @@ impl<W: SeriesWriter> Stretch<W> {
         for _ in 0..WRITES_PER_RUN {
             if self.unwritten.is_empty() || output.is_full() {
                 break;
+            }
+            if self.unwritten.start >= self.looked_ahead {
+                self.looked_ahead = self.unwritten.end.min(self.unwritten.start + FEW_SERIES);
+                let next = &self.series[self.unwritten.start..self.looked_ahead];
+                self.plan.table.warm_up(next);
+                self.writer.look_ahead(&self.plan, next);
             }
             let is_done = self.writer.write(&self.plan, self.series[self.unwritten.start], &mut reader, output)?;
             self.unwritten.start += usize::from(is_done);
@@ -128,10 +139,10 @@ impl<W: SeriesWriter> Task for Part<W> {
     type Output = Vec<u8>;
 
     fn run(&mut self) -> Result<Progress> {
-        let Some(output) = &mut self.output else { return Ok(Progress::Done { room_to_spare: false }) };
+        let Some(output) = &mut self.output else { return Ok(Progress::Done { load: 0.0 }) };
         self.stretch.write(output)?;
         Ok(match self.stretch.unwritten.is_empty() {
-            true => Progress::Done { room_to_spare: !output.is_half_full() },
+            true => Progress::Done { load: output.load() },
             false if output.is_full() => Progress::Full,
             false => Progress::Working,
         })

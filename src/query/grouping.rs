@@ -3,9 +3,14 @@
 use hashbrown::HashMap;
 use memchr::memmem::Finder;
 
+use super::parallel::on_every_core;
 use crate::store::KeyId;
 use crate::table::Readings;
 use crate::table::series::escape;
+
+const SERIES_PER_TASK: usize = 512;
+
+type Groups = HashMap<String, Vec<KeyId>>;
 
 /// The groups sorted by name, which is the series made of their measurement and those of `tags` that they have.
 pub fn group_by(table: &Readings, series: &[KeyId], tags: &[String]) -> Vec<(String, Vec<KeyId>)> {
@@ -13,7 +18,19 @@ pub fn group_by(table: &Readings, series: &[KeyId], tags: &[String]) -> Vec<(Str
     tags.sort_unstable();
     let openings: Vec<String> = tags.iter().map(|tag| format!(",{}=", escape(tag))).collect();
     let finders: Vec<Finder> = openings.iter().map(Finder::new).collect();
-    let (mut groups, mut name) = (HashMap::<String, Vec<KeyId>>::new(), String::new());
+    let mut groups = Groups::new();
+    for part in on_every_core(series.chunks(SERIES_PER_TASK).collect(), |series| gather(table, series, &finders)) {
+        part.into_iter().for_each(|(name, members)| groups.entry(name).or_default().extend(members));
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_unstable();
+    groups
+}
+
+/// `tags` finds the start of each tag to group by.
+fn gather(table: &Readings, series: &[KeyId], tags: &[Finder]) -> Groups {
+    let (mut groups, mut name) = (Groups::new(), String::new());
+    table.warm_up(series);
     for &id in series {
         let text = table.series(id).0;
         let term_at = |start: usize| {
@@ -22,10 +39,8 @@ pub fn group_by(table: &Readings, series: &[KeyId], tags: &[String]) -> Vec<(Str
         };
         name.clear();
         name.push_str(term_at(0));
-        name.extend(finders.iter().filter_map(|finder| finder.find(text.as_bytes())).map(term_at));
+        name.extend(tags.iter().filter_map(|tag| tag.find(text.as_bytes())).map(term_at));
         groups.entry_ref(&name).or_default().push(id);
     }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_unstable();
     groups
 }

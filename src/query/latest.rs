@@ -12,6 +12,10 @@ pub type LatestValues = EachSeries<LatestWriter>;
 #[derive(Clone, Default)]
 pub struct Newest {
     cells: Vec<LatestCell>,
+    /// What the cache had for the next series, and a bit for each that says whether that was an answer.
+    ahead: Vec<Vec<LatestCell>>,
+    found_ahead: u64,
+    next_ahead: usize,
     /// The fields of `cells`. The next series mostly has the same, and then `columns` holds for it too.
     fields: Option<Vec<FieldId>>,
     /// The names to show, each with its index in `cells`.
@@ -26,9 +30,20 @@ impl Newest {
         }
     }
 
+    /// Asks the cache about the series that will be loaded next, and says whether it had them all.
+    pub fn look_ahead(&mut self, plan: &Plan, series: &[KeyId]) -> bool {
+        self.ahead.resize_with(series.len(), Vec::new);
+        (self.found_ahead, self.next_ahead) = (plan.table.cached_latest(series, plan.range, &mut self.ahead), 0);
+        self.found_ahead.count_ones() as usize == series.len()
+    }
+
     /// Says whether the series has a value to show, and passes `where` and `silent`.
     pub fn load(&mut self, plan: &Plan, series: KeyId) -> Result<bool> {
-        plan.table.latest(series, &plan.columns, plan.range, &mut self.cells)?;
+        match self.found_ahead & 1 {
+            1 => std::mem::swap(&mut self.cells, &mut self.ahead[self.next_ahead]),
+            _ => plan.table.latest(series, &plan.columns, plan.range, &mut self.cells)?,
+        }
+        (self.found_ahead, self.next_ahead) = (self.found_ahead >> 1, self.next_ahead + 1);
         let fields = self.cells.iter().map(|cell| cell.field);
         if !self.fields.as_ref().is_some_and(|known| known.iter().copied().eq(fields.clone())) {
             self.fields = Some(fields.collect());
@@ -68,8 +83,11 @@ impl SeriesWriter for LatestWriter {
     }
 
     fn is_at_hand(plan: &Plan, series: &[KeyId]) -> bool {
-        let mut cells = Vec::new();
-        series.iter().all(|&id| plan.table.cached_latest(id, plan.range, &mut cells))
+        Newest::default().look_ahead(plan, series)
+    }
+
+    fn look_ahead(&mut self, plan: &Plan, series: &[KeyId]) {
+        self.newest.look_ahead(plan, series);
     }
 
     fn write(&mut self, plan: &Plan, series: KeyId, _: &mut Reader, output: &mut Output) -> Result<bool> {

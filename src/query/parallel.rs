@@ -6,13 +6,17 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rayon::prelude::*;
+use parking_lot::Mutex;
 
 use super::Result;
 
 /// More tasks than cores, so that one slow task leaves no core idle.
 const TASKS_PER_CORE: usize = 4;
-const LARGEST_TASK: usize = 256;
+/// The first tasks are short, to learn how much output a series makes.
+const FIRST_TASK: usize = 4;
+const LARGEST_TASK: usize = 512;
+/// The share of its room that a task is meant to fill. One that fills it all has to wait for its turn.
+const PLANNED_LOAD: f32 = 0.5;
 
 /// The work on a stretch of the list.
 pub trait Task: Send {
@@ -31,13 +35,12 @@ pub enum Progress {
     Working,
     /// It can go on once its output is taken.
     Full,
-    /// With `room_to_spare`, a task twice as long would have fitted too.
-    Done { room_to_spare: bool },
+    /// It has filled the share `load` of the room for its output.
+    Done { load: f32 },
 }
 
 pub struct InOrder<T> {
     unassigned: Range<usize>,
-    /// Follows the size of the results, so that a task seldom fills up and has to wait for its turn.
     task_len: usize,
     tasks: VecDeque<(T, Progress)>,
 }
@@ -47,10 +50,23 @@ pub fn most_tasks() -> usize {
     rayon::current_num_threads() * TASKS_PER_CORE
 }
 
+/// Maps `items` in order. The caller works too, so a short job does not wait for a thread to wake, twice.
+pub fn on_every_core<T: Send, R: Send>(items: Vec<T>, map: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let helpers = rayon::current_num_threads().min(items.len()).saturating_sub(1);
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.into_iter().zip(&mut results));
+    let work = || std::iter::from_fn(|| queue.lock().next()).for_each(|(item, result)| *result = Some(map(item)));
+    rayon::in_place_scope(|scope| {
+        (0..helpers).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
+}
+
 impl<T: Task> InOrder<T> {
     pub fn new(len: usize) -> InOrder<T> {
-        let task_len = len.div_ceil(most_tasks()).clamp(1, LARGEST_TASK);
-        InOrder { unassigned: 0..len, task_len, tasks: VecDeque::new() }
+        InOrder { unassigned: 0..len, task_len: FIRST_TASK, tasks: VecDeque::new() }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -78,22 +94,23 @@ impl<T: Task> InOrder<T> {
     }
 
     fn run_all(&mut self, start: impl Fn(Range<usize>) -> T) -> Result<()> {
+        self.task_len = self.task_len.min(self.unassigned.len().div_ceil(most_tasks())).max(1);
         while self.tasks.len() < most_tasks() && !self.unassigned.is_empty() {
             let end = self.unassigned.end.min(self.unassigned.start + self.task_len);
             self.tasks.push_back((start(self.unassigned.start..end), Progress::Working));
             self.unassigned.start = end;
         }
-        let mut working: Vec<_> = self.tasks.iter_mut().filter(|task| task.1 == Progress::Working).collect();
-        let run = |(task, progress): &mut (T, Progress)| task.run().map(|next| *progress = next);
-        match &mut working[..] {
-            [only] => run(only)?,
-            several => several.par_iter_mut().try_for_each(|task| run(task))?,
-        }
-        if self.tasks.iter().any(|task| task.1 == Progress::Full) {
-            self.task_len = self.task_len.div_ceil(2);
-        } else if self.tasks.iter().all(|task| task.1 == Progress::Done { room_to_spare: true }) {
-            self.task_len = LARGEST_TASK.min(self.task_len * 2);
-        }
+        let working = self.tasks.iter_mut().filter(|task| task.1 == Progress::Working).collect();
+        let runs =
+            on_every_core(working, |(task, progress): &mut (T, Progress)| task.run().map(|next| *progress = next));
+        runs.into_iter().collect::<Result<()>>()?;
+        let load = |(_, progress): &(T, Progress)| match progress {
+            Progress::Working => PLANNED_LOAD,
+            Progress::Full => 1.0,
+            Progress::Done { load } => *load,
+        };
+        let mean_load = self.tasks.iter().map(load).sum::<f32>() / self.tasks.len() as f32;
+        self.task_len = LARGEST_TASK.min((self.task_len as f32 * PLANNED_LOAD / mean_load) as usize);
         Ok(())
     }
 }

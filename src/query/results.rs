@@ -73,13 +73,14 @@ impl Output {
         self.bytes.len() >= CHUNK_BYTES || !self.chunks.is_empty()
     }
 
-    pub(super) fn is_half_full(&self) -> bool {
-        self.bytes.len() >= CHUNK_BYTES / 2
+    /// The share of a chunk that it holds.
+    pub(super) fn load(&self) -> f32 {
+        self.bytes.len() as f32 / CHUNK_BYTES as f32
     }
 
     /// An output for some later series, if the format allows that. [`Output::join`] takes its bytes.
     pub(super) fn fork(&self) -> Option<Output> {
-        let bytes = Vec::with_capacity(CHUNK_BYTES / 2);
+        let bytes = Vec::with_capacity(CHUNK_BYTES);
         self.format.fork().map(|format| Output { bytes, ..Output::new(format) })
     }
 

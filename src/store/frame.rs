@@ -40,6 +40,13 @@ impl Column {
         &self.text[(word >> 32) as usize..][..word as u32 as usize]
     }
 
+    /// The kind of all the cells, if they agree.
+    pub fn only_kind(&self) -> Option<Kind> {
+        let first = self.cells.first()?.kind;
+        (self.cells.iter().fold(0, |differences, cell| differences | cell.kind as u8 ^ first as u8) == 0)
+            .then_some(first)
+    }
+
     /// Copies a string into the column, and returns the word by which a cell names it.
     pub fn keep(&mut self, string: &[u8]) -> u64 {
         if string.is_empty() {

@@ -46,8 +46,9 @@ pub(super) struct Locked<'a> {
 }
 
 impl<'a> Locked<'a> {
-    pub fn new(key: Key<'a>, Layers { active, frozen, .. }: &'a Layers) -> Locked<'a> {
-        Locked { key, memstores: [Some(active.read()), frozen.as_ref().map(|frozen| frozen.read())] }
+    pub fn new(key: Key<'a>, layers: Option<&'a Layers>) -> Locked<'a> {
+        let memstores = [layers.map(|layers| &layers.active), layers.and_then(|layers| layers.frozen.as_ref())];
+        Locked { key, memstores: memstores.map(|memstore| memstore.map(|memstore| memstore.read())) }
     }
 }
 
@@ -59,7 +60,7 @@ impl Runs for Locked<'_> {
 
 impl Lookup<'_> {
     fn lock(&self) -> Locked<'_> {
-        Locked::new(self.key, &self.layers)
+        Locked::new(self.key, Some(&self.layers))
     }
 
     fn files(&self, range: TimeRange) -> Vec<Cursor<'_>> {

@@ -18,7 +18,8 @@ use crate::base::time::TimeRange;
 pub struct Snapshot<'a> {
     table: &'a Table,
     regions: Arc<[Arc<Region>]>,
-    layers: Vec<Arc<Layers>>,
+    /// For each region, with whether anything was in its memstores. Cores that all locked those would queue there.
+    layers: Vec<(bool, Arc<Layers>)>,
     /// The times that may be read: those asked for that have not expired.
     range: TimeRange,
 }
@@ -33,13 +34,13 @@ pub struct Reader<'a> {
 impl Table {
     pub fn snapshot(&self, range: TimeRange) -> Snapshot<'_> {
         let range = range.intersect(self.live_times(0));
-        let regions = self.regions.read();
-        Snapshot {
-            table: self,
-            layers: regions.iter().map(|it| it.layers()).collect(),
-            regions: regions.clone(),
-            range,
-        }
+        let (regions, layers) = {
+            let regions = self.regions.read();
+            (regions.clone(), regions.iter().map(|region| region.layers()).collect::<Vec<_>>())
+        };
+        let is_in_use = |layers: &Layers| layers.frozen.is_some() || !layers.active.read().is_empty();
+        let layers = layers.into_iter().map(|layers| (is_in_use(&layers), layers)).collect();
+        Snapshot { table: self, regions, layers, range }
     }
 }
 
@@ -51,7 +52,7 @@ impl Snapshot<'_> {
     /// About how many cells a run has in the range, if all can be read without the disk.
     pub fn cached_weight(&self, id: KeyId) -> Result<Option<usize>> {
         let (key, region) = self.locate(id)?;
-        let locked = Locked::new(Key::Interned(id), &self.layers[region]);
+        let locked = self.lock(id, region);
         let mut weight = locked.runs().into_iter().flatten().map(|run| run.bytes_in(self.range)).sum();
         drop(locked);
         for mut file in self.files(region) {
@@ -66,8 +67,13 @@ impl Snapshot<'_> {
         Ok((key, region_index(&self.regions, key)))
     }
 
+    fn lock(&self, id: KeyId, region: usize) -> Locked<'_> {
+        let (is_in_use, layers) = &self.layers[region];
+        Locked::new(Key::Interned(id), is_in_use.then_some(layers))
+    }
+
     fn files(&self, region: usize) -> Vec<Cursor<'_>> {
-        self.layers[region].cursors(0, self.range)
+        self.layers[region].1.cursors(0, self.range)
     }
 }
 
@@ -82,7 +88,7 @@ impl Reader<'_> {
         }
         let (key, region) = snapshot.locate(id)?;
         let files = self.files[region].get_or_insert_with(|| snapshot.files(region));
-        let runs = || Locked::new(Key::Interned(id), &snapshot.layers[region]);
+        let runs = || snapshot.lock(id, region);
         let range = self.merger.start_page(key, runs, files, &snapshot.table.dictionary, scan, frame)?;
         self.merger.finish_page(range, files, scan, shortcut, frame)
     }

@@ -4,6 +4,7 @@
 //! and a delete drops it. An entry exists from before its scan starts, so it also collects the writes that the scan
 //! may miss; if a delete drops it meanwhile, the scan's result is not kept.
 
+use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -75,15 +76,24 @@ pub struct Latest {
 }
 
 impl Latest {
-    /// Copies a series' entry into `cells`, if it has one.
-    pub fn get(&self, series: KeyId, cells: &mut Vec<LatestCell>) -> bool {
-        let mut state = self.cache.state.lock();
-        let Some(entry) = state.entries.get_mut(&(self.table, series)).filter(|entry| entry.awaiting.is_none()) else {
-            return false;
-        };
-        entry.read = true;
-        cells.clone_from(&entry.cells);
-        true
+    /// Copies each series' entry into the list beside it, and says which of the first 64 had one.
+    pub fn get(&self, series: &[KeyId], lists: &mut [Vec<LatestCell>]) -> u64 {
+        let (mut state, mut found) = (self.cache.state.lock(), 0);
+        // Looking at each first lets the processor wait for all of them at once.
+        for entry in series.iter().filter_map(|&series| state.entries.get(&(self.table, series))) {
+            black_box(entry.cells.iter().fold(0, |fields, cell| fields ^ cell.field));
+        }
+        for ((&series, cells), bit) in series.iter().zip(lists).zip(0..u64::BITS) {
+            if let Some(entry) = state.entries.get_mut(&(self.table, series)).filter(|entry| entry.awaiting.is_none()) {
+                // Writing it each time would take the entry out of the other cores' caches.
+                if !entry.read {
+                    entry.read = true;
+                }
+                cells.clone_from(&entry.cells);
+                found |= 1 << bit;
+            }
+        }
+        found
     }
 
     /// Returns what `scan` finds, and makes an entry of it.

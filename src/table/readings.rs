@@ -13,6 +13,7 @@ use super::rowkey::series_of;
 use super::series::Series;
 use super::spellings::Spellings;
 use crate::base::time::TimeRange;
+use crate::base::word::warm;
 use crate::store::{Columns, Dictionary, Field, FieldId, Key, KeyId, Observer, Result, Table, TimedValue};
 
 pub struct Readings {
@@ -95,28 +96,29 @@ impl Readings {
         self.catalog.fields(series, visit)
     }
 
-    /// Sets `cells` to each field's newest value in `range`, if the cache can say. It reads no file.
-    pub fn cached_latest(&self, id: KeyId, range: TimeRange, cells: &mut Vec<LatestCell>) -> bool {
-        self.latest.get(id, cells) && self.narrow(cells, range)
+    /// Brings the names of some series into the processor's cache all at once, instead of one after another.
+    pub fn warm_up(&self, series: &[KeyId]) {
+        warm(series.iter().filter_map(|&id| self.store.dictionary.keys.get(id)));
+    }
+
+    /// For up to 64 series, sets the list beside each to its fields' newest values in `range`, if the cache can say.
+    /// It reads no file, and returns a bit for each series that says whether it could.
+    pub fn cached_latest(&self, series: &[KeyId], range: TimeRange, lists: &mut [Vec<LatestCell>]) -> u64 {
+        let (found, range) = (self.latest.get(series, lists), range.intersect(self.store.live_times(0)));
+        let lists = lists.iter_mut().zip(0..u64::BITS).filter(|(_, bit)| found >> bit & 1 == 1);
+        lists.map(|(cells, bit)| u64::from(narrow(cells, range)) << bit).sum()
     }
 
     /// Sets `cells` to each field's newest value in `range`. It may hold fields beyond `columns`.
     pub fn latest(&self, id: KeyId, columns: &Columns, range: TimeRange, cells: &mut Vec<LatestCell>) -> Result<()> {
-        if !self.latest.get(id, cells) {
+        if self.latest.get(&[id], std::slice::from_mut(cells)) == 0 {
             *cells =
                 self.latest.fill(id, &self.store.dictionary, || self.scan_latest(id, &Columns::ALL, TimeRange::ALL))?;
         }
-        if !self.narrow(cells, range) {
+        if !narrow(cells, range.intersect(self.store.live_times(0))) {
             *cells = self.scan_latest(id, columns, range)?;
         }
         Ok(())
-    }
-
-    /// Turns the newest values of all time into those of `range`, unless one is beyond it and may hide another.
-    fn narrow(&self, cells: &mut Vec<LatestCell>, range: TimeRange) -> bool {
-        let oldest = range.oldest.max(self.store.live_times(0).oldest);
-        cells.retain(|cell| cell.value.time >= oldest);
-        cells.iter().all(|cell| cell.value.time <= range.newest)
     }
 
     fn scan_latest(&self, id: KeyId, columns: &Columns, range: TimeRange) -> Result<Vec<LatestCell>> {
@@ -128,4 +130,10 @@ impl Readings {
         };
         Ok(self.store.newest_cells(Key::Interned(id), columns, range, &possible)?.into_iter().map(cell).collect())
     }
+}
+
+/// Turns the newest values of all time into those of `range`, unless one is beyond it and may hide another.
+fn narrow(cells: &mut Vec<LatestCell>, range: TimeRange) -> bool {
+    cells.retain(|cell| cell.value.time >= range.oldest);
+    cells.iter().all(|cell| cell.value.time <= range.newest)
 }

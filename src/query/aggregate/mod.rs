@@ -25,6 +25,7 @@
 
 mod accumulator;
 mod buckets;
+mod feed;
 mod fill;
 mod function;
 mod ranks;
@@ -47,8 +48,7 @@ pub use super::scalar::Scalar;
 use crate::base::time::{Time, TimeRange};
 use crate::store::{Digest, Frame, KeyId};
 use crate::table::Readings;
-use scan::{Job, Scan};
-use tally::Tally;
+use scan::{Job, Scan, Share};
 
 /// One function of one field.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,6 +106,17 @@ pub struct Bucket {
     pub outcome: Outcome,
 }
 
+impl Bucket {
+    fn memory(&self) -> usize {
+        let text = |value: &Scalar| value.value().to_parts().1.len();
+        size_of::<Bucket>()
+            + match &self.outcome {
+                Outcome::Points(points) => points.iter().map(|point| size_of::<Point>() + text(&point.value)).sum(),
+                outcome => outcome.scalar().map_or(0, text),
+            }
+    }
+}
+
 /// The results of one group of series.
 #[derive(Debug)]
 pub struct Group {
@@ -119,18 +130,18 @@ pub struct Executor {
     job: Arc<Job>,
     scans: InOrder<Scan>,
     /// Each with its group, in order. The last may be only a part of its group.
-    tallies: VecDeque<(usize, Tally)>,
+    shares: VecDeque<(usize, Share)>,
 }
 
 impl Executor {
     /// Every group that has a series comes out, in this order.
     pub fn new(aggregation: Aggregation, groups: impl IntoIterator<Item = impl AsRef<[KeyId]>>) -> Executor {
-        let mut members = Vec::new();
+        let mut members = (Vec::new(), Vec::new());
         for (index, group) in groups.into_iter().enumerate() {
             members.extend(group.as_ref().iter().map(|&series| (index, series)));
         }
-        let scans = InOrder::new(members.len());
-        Executor { job: Arc::new(Job::new(aggregation, members)), scans, tallies: VecDeque::new() }
+        let scans = InOrder::new(members.0.len());
+        Executor { job: Arc::new(Job::new(aggregation, members)), scans, shares: VecDeque::new() }
     }
 
     pub fn aggregation(&self) -> &Aggregation {
@@ -138,21 +149,25 @@ impl Executor {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.tallies.is_empty() && self.scans.is_finished()
+        self.shares.is_empty() && self.scans.is_finished()
     }
 
     /// Does a bounded amount of work, and returns the next group if that completes it. It may block.
     pub fn step(&mut self) -> Result<Option<Group>> {
-        if self.tallies.len() < 2 {
-            for (group, tally) in self.scans.step(|members| Scan::new(self.job.clone(), members))?.unwrap_or_default() {
-                match self.tallies.back_mut().filter(|last| last.0 == group) {
-                    Some((_, earlier)) => earlier.merge(tally)?,
-                    None => self.tallies.push_back((group, tally)),
+        if self.shares.len() < 2 {
+            for (group, share) in self.scans.step(|members| Scan::new(self.job.clone(), members))?.unwrap_or_default() {
+                match (self.shares.back_mut(), share) {
+                    (Some((last, Share::Part(earlier))), Share::Part(tally)) if *last == group => {
+                        earlier.merge(tally)?
+                    }
+                    (_, share) => self.shares.push_back((group, share)),
                 }
             }
         }
-        let first_is_complete = self.tallies.len() > 1 || self.scans.is_finished();
-        let first = self.tallies.pop_front_if(|_| first_is_complete);
-        Ok(first.map(|(index, tally)| Group { index, columns: tally.finish() }))
+        let first_is_complete = self.shares.len() > 1 || self.scans.is_finished();
+        Ok(self.shares.pop_front_if(|_| first_is_complete).map(|(index, share)| match share {
+            Share::Whole(columns) => Group { index, columns },
+            Share::Part(tally) => Group { index, columns: tally.finish() },
+        }))
     }
 }

@@ -37,7 +37,11 @@ pub fn keep_best(
     samples: impl Iterator<Item = Sample>,
     ranking: impl Fn(&Sample, &Sample) -> Ordering,
 ) {
-    *best = best.iter().copied().chain(samples).min_by(ranking);
+    if let Some(sample) =
+        samples.min_by(&ranking).filter(|it| best.as_ref().is_none_or(|best| ranking(it, best).is_lt()))
+    {
+        *best = Some(sample);
+    }
 }
 
 /// Cuts `samples` down to the `count` that rank first, in no order.

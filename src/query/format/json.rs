@@ -3,7 +3,6 @@
 use super::{Format, Times};
 use crate::base::time::Time;
 use crate::base::value::Value;
-use crate::base::word::load_word;
 use crate::table::series::Series;
 
 /// `{"series":[{"measurement":..,"tags":{..},"columns":["time",..],"rows":[[..],..]},..]}`
@@ -176,30 +175,30 @@ fn write_plain_series(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
     out.extend_from_slice(&text[..comma]);
     out.extend_from_slice(b"\",\"tags\":{\"");
-    // Names are short, so copying whole words and cutting them back beats a search and a copy for each.
-    let mut at = comma + 1;
-    while at < text.len() {
-        let word = load_word(text, at);
-        let separators = bytes_equal(word, b',') | bytes_equal(word, b'=');
-        let (start, len) = (out.len(), (separators.trailing_zeros() as usize / 8).min(text.len() - at));
-        out.extend_from_slice(&word.to_le_bytes());
-        out.truncate(start + len);
-        at += len;
-        if separators != 0 {
-            out.extend_from_slice(&[b'"', if text[at] == b'=' { b':' } else { b',' }, b'"']);
-            at += 1;
-        }
+    // Names are short, so a table beats a search and a copy for each. The mask only spares a bounds check.
+    let mut buffer = [0; 512 + 4];
+    for bytes in text[comma + 1..].chunks(128) {
+        let len = bytes.iter().fold(0, |at, &byte| {
+            let spelling = SPELLINGS[usize::from(byte)];
+            buffer[at & 511..][..4].copy_from_slice(&spelling);
+            at + usize::from(spelling[3])
+        });
+        out.extend_from_slice(&buffer[..len]);
     }
     out.extend_from_slice(b"\"}");
 }
 
-/// Its lowest set bit is in the first byte of `word` that equals `byte`.
-#[inline]
-fn bytes_equal(word: u64, byte: u8) -> u64 {
-    const ONES: u64 = u64::MAX / 255;
-    let differences = word ^ (ONES * u64::from(byte));
-    differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-}
+/// What each byte among a plain series' tags becomes: up to three bytes, and then their count.
+static SPELLINGS: [[u8; 4]; 256] = {
+    let (mut spellings, mut byte) = ([[0; 4]; 256], 0);
+    while byte < 256 {
+        spellings[byte] = [byte as u8, 0, 0, 1];
+        byte += 1;
+    }
+    spellings[b'=' as usize] = [b'"', b':', b'"', 3];
+    spellings[b',' as usize] = [b'"', b',', b'"', 3];
+    spellings
+};
 
 #[inline]
 fn write_time(out: &mut Vec<u8>, times: &mut Times, time: Time) {
@@ -214,7 +213,7 @@ fn write_time(out: &mut Vec<u8>, times: &mut Times, time: Time) {
 }
 
 /// A float always has a point or an exponent, so that it can be told from an integer.
-#[inline]
+#[inline(always)]
 pub fn write_value(out: &mut Vec<u8>, value: Option<Value>) {
     match value {
         Some(Value::Float(float)) if float.is_finite() => {

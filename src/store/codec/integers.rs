@@ -88,9 +88,15 @@ pub fn decode_prefix(input: &mut Input, count: usize, wanted: usize, mut take: i
         if step != 0 {
             rice::decode(input, GROUP.min(count - start), &mut residuals[..len])?;
         }
-        for (slot, &residual) in numbers[..len].iter_mut().zip(&residuals) {
-            number = number.wrapping_add(unzigzag(residual).wrapping_mul(step).wrapping_add(trend));
+        let slots = numbers[..len].iter_mut().zip(&residuals);
+        let mut advance = |slot: &mut i64, difference: i64| {
+            number = number.wrapping_add(difference.wrapping_add(trend));
             *slot = number;
+        };
+        match step {
+            0 => slots.for_each(|(slot, _)| advance(slot, 0)),
+            1 => slots.for_each(|(slot, &residual)| advance(slot, unzigzag(residual))),
+            _ => slots.for_each(|(slot, &residual)| advance(slot, unzigzag(residual).wrapping_mul(step))),
         }
         take(&numbers[..len]);
     }

@@ -5,6 +5,8 @@
 //! Keeping the two parts in separate streams lets both decode without a branch per number. Numbers that would spoil
 //! the choice of `k` are listed apart, as exceptions, and coded as zeros.
 
+use std::sync::LazyLock;
+
 use super::bytes::{Input, Put};
 use crate::base::word::load_word;
 use crate::store::error::{Decoded, Malformed};
@@ -136,15 +138,10 @@ pub fn decode(input: &mut Input, count: usize, numbers: &mut [u64]) -> Decoded<(
             let words = input.take(count * 8)?;
             numbers.iter_mut().enumerate().for_each(|(index, number)| *number = load_word(words, index * 8));
         }
-        0 => take_unary(input, numbers)?,
         k if u32::from(k) <= MAX_K => {
             let (k, low_bits) = (usize::from(k), input.0);
             input.take((count * k).div_ceil(8))?;
-            take_unary(input, numbers)?;
-            for (index, number) in numbers.iter_mut().enumerate() {
-                let bit = index * k;
-                *number = *number << k | load_word(low_bits, bit / 8) >> (bit % 8) & ((1 << k) - 1);
-            }
+            add_low_bits(&take_unary(input, numbers.len())?, low_bits, k, numbers);
         }
         _ => return Err(Malformed),
     }
@@ -157,20 +154,58 @@ pub fn decode(input: &mut Input, count: usize, numbers: &mut [u64]) -> Decoded<(
     Ok(())
 }
 
-fn take_unary(input: &mut Input, numbers: &mut [u64]) -> Decoded<()> {
-    let (mut word, mut word_start, mut used) = (load_word(input.0, 0), 0, 0);
-    for number in numbers {
-        while word == 0 {
-            word_start += 64;
-            if word_start / 8 >= input.0.len() {
-                return Err(Malformed);
-            }
-            word = load_word(input.0, word_start / 8);
+fn add_low_bits(highs: &[u16], low_bits: &[u8], k: usize, numbers: &mut [u64]) {
+    let join = |high: u16, word: u64| u64::from(high) << k | word & ((1 << k) - 1);
+    let (eights, _) = numbers.as_chunks_mut::<8>();
+    // Eight short low parts start at a whole byte and fit one word.
+    let done = if k <= 8 { eights.len() } else { 0 };
+    for (index, (numbers, highs)) in eights[..done].iter_mut().zip(highs.as_chunks::<8>().0).enumerate() {
+        let mut word = load_word(low_bits, index * k);
+        for (number, &high) in numbers.iter_mut().zip(highs) {
+            *number = join(high, word);
+            word >>= k;
         }
-        let one = word_start + word.trailing_zeros() as usize;
-        word &= word - 1;
-        *number = (one - used) as u64;
-        used = one + 1;
     }
-    input.take(used.div_ceil(8)).map(drop)
+    for (index, (number, &high)) in numbers.iter_mut().zip(highs).enumerate().skip(done * 8) {
+        *number = join(high, load_word(low_bits, index * k / 8) >> (index * k % 8));
+    }
+}
+
+/// What a byte of unary holds: the zeros before each of its ones, how many ones, and the zeros after the last.
+#[derive(Clone, Copy)]
+struct UnaryByte {
+    zeros_before: [u16; 8],
+    ones: u8,
+    zeros_after: u8,
+}
+
+static UNARY_BYTES: LazyLock<[UnaryByte; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| {
+        let mut unary = UnaryByte { zeros_before: [0; 8], ones: 0, zeros_after: 0 };
+        for bit in 0..8 {
+            if byte >> bit & 1 == 0 {
+                unary.zeros_after += 1;
+            } else {
+                unary.zeros_before[usize::from(unary.ones)] = std::mem::take(&mut unary.zeros_after).into();
+                unary.ones += 1;
+            }
+        }
+        unary
+    })
+});
+
+/// Reads a byte at a time, which takes no branch that depends on the numbers. No plan makes a high part of 16 bits.
+#[inline]
+fn take_unary(input: &mut Input, count: usize) -> Decoded<[u16; GROUP + 8]> {
+    let (table, mut highs) = (&*UNARY_BYTES, [0; GROUP + 8]);
+    let (mut bytes, mut found, mut zeros) = (input.0.iter(), 0, 0u16);
+    while found < count.min(GROUP) {
+        let unary = &table[usize::from(*bytes.next().ok_or(Malformed)?)];
+        highs[found..found + 8].copy_from_slice(&unary.zeros_before);
+        highs[found] = unary.zeros_before[0].wrapping_add(zeros);
+        zeros = (if unary.ones == 0 { zeros } else { 0 }).wrapping_add(unary.zeros_after.into());
+        found += usize::from(unary.ones);
+    }
+    input.0 = bytes.as_slice();
+    Ok(highs)
 }

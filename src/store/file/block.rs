@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::page::Piece;
 use crate::base::time::{Time, TimeRange};
 use crate::store::codec::bytes::{Input, Put};
@@ -37,11 +39,16 @@ pub struct Block {
     bytes: Vec<u8>,
     rows: usize,
     times: Range<usize>,
-    /// The columns' names side by side, so that finding one does not touch memory all over the block.
-    names: Vec<u8>,
-    /// Where each column is in `names` and in `bytes`, sorted by name.
-    chunks: Vec<(Range<usize>, Range<usize>)>,
+    /// Sorted by name.
+    chunks: Vec<Place>,
     shared: Option<Shared>,
+}
+
+/// Where a column's name and chunk are. The name's hash lets a column be found without a visit to the others.
+struct Place {
+    hash: u32,
+    name: Range<u32>,
+    chunk: Range<u32>,
 }
 
 struct Shared {
@@ -65,8 +72,8 @@ impl Digest<'_> {
 
     /// `None` if the piece has no cell in that column.
     pub fn column(&self, name: &[u8]) -> Option<chunk::Header> {
-        let Block { bytes, rows, chunks, .. } = self.block;
-        let header = chunk::decode_header(&mut Input(&bytes[chunks[self.block.find(name)?].1.clone()]), *rows);
+        let Block { rows, chunks, .. } = self.block;
+        let header = chunk::decode_header(&mut Input(self.block.slice(&chunks[self.block.find(name)?].chunk)), *rows);
         // A header that says nothing gets the piece read, and that reports the damage.
         Some(header.unwrap_or(chunk::Header { kind: None, count: *rows, summary: None }))
     }
@@ -81,11 +88,11 @@ impl Block {
             let len = input.string()?.len();
             Ok(bytes.len() - input.0.len() - len..bytes.len() - input.0.len())
         };
-        let (times, mut names, mut chunks) = (next(&mut input)?, Vec::new(), Vec::new());
+        let (times, mut chunks) = (next(&mut input)?, Vec::new());
         while !input.is_empty() {
-            let start = names.len();
-            names.extend_from_slice(input.string()?);
-            chunks.push((start..names.len(), next(&mut input)?));
+            let (name, chunk) = (next(&mut input)?, next(&mut input)?);
+            let narrow = |range: Range<usize>| range.start as u32..range.end as u32;
+            chunks.push(Place { hash: xxh3_64(&bytes[name.clone()]) as u32, name: narrow(name), chunk: narrow(chunk) });
         }
         let shared = if piece.rows as usize == rows {
             None
@@ -93,7 +100,7 @@ impl Block {
             let times = integers::decode(&mut Input(&bytes[times.clone()]), rows)?;
             Some(Shared { times, columns: vec![OnceLock::new(); chunks.len()], weight })
         };
-        Ok(Block { bytes, rows, times, names, chunks, shared })
+        Ok(Block { bytes, rows, times, chunks, shared })
     }
 
     pub fn is_shared(&self) -> bool {
@@ -101,7 +108,12 @@ impl Block {
     }
 
     fn find(&self, name: &[u8]) -> Option<usize> {
-        self.chunks.binary_search_by(|(own, _)| self.names[own.clone()].cmp(name)).ok()
+        let hash = xxh3_64(name) as u32;
+        self.chunks.iter().position(|place| place.hash == hash && self.slice(&place.name) == name)
+    }
+
+    fn slice(&self, range: &Range<u32>) -> &[u8] {
+        &self.bytes[range.start as usize..range.end as usize]
     }
 
     /// The most memory that it will come to use.
@@ -109,7 +121,7 @@ impl Block {
         let decoded = |shared: &Shared| {
             size_of_val(&shared.times[..]) + size_of_val(&shared.columns[..]) + shared.weight * size_of::<Cell>()
         };
-        self.bytes.len() + self.names.len() + size_of_val(&self.chunks[..]) + self.shared.as_ref().map_or(0, decoded)
+        self.bytes.len() + size_of_val(&self.chunks[..]) + self.shared.as_ref().map_or(0, decoded)
     }
 
     /// Appends to `frame` the part of a piece that is in `range`.
@@ -121,14 +133,18 @@ impl Block {
         }
         let mut read = |index| self.read_column(index, rows.clone(), first_row, frame);
         match columns.names() {
-            Some(names) => names.iter().filter_map(|name| self.find(name)).try_for_each(&mut read),
-            None => (0..self.chunks.len()).try_for_each(&mut read),
+            Some(names) if names.len() < self.chunks.len() => {
+                names.iter().filter_map(|name| self.find(name)).try_for_each(&mut read)
+            }
+            _ => {
+                let is_wanted = |&index: &usize| columns.contains(self.slice(&self.chunks[index].name));
+                (0..self.chunks.len()).filter(is_wanted).try_for_each(&mut read)
+            }
         }
     }
 
     fn read_column(&self, index: usize, rows: Range<u32>, first_row: u32, frame: &mut Frame) -> Decoded<()> {
-        let (name, chunk) = self.chunks[index].clone();
-        let (name, chunk) = (&self.names[name], &self.bytes[chunk]);
+        let (name, chunk) = (self.slice(&self.chunks[index].name), self.slice(&self.chunks[index].chunk));
         let Some(shared) = &self.shared else {
             return chunk::decode(chunk, self.rows, rows, first_row, frame.column_mut(name));
         };

@@ -15,19 +15,24 @@ use crate::store::frame::{Columns, Frame};
 /// The index of a page, and of an entry in it.
 type Position = (usize, usize);
 
+const EARLIER_PAGES: usize = 32;
+
 /// It holds on to its last page and blocks, so that reading keys in order decodes each once.
 pub struct Cursor<'a> {
     pub file: &'a StoreFile,
     /// Compactions read everything once, and so leave the cache to queries.
     use_cache: bool,
     page: Option<(usize, Arc<Page>)>,
+    /// Cached pages that it has left, each at its index modulo [`EARLIER_PAGES`]. Queries take keys in the order of
+    /// their names, which hops between pages, and cores that all went to the cache for those would queue there.
+    earlier_pages: Vec<Option<(usize, Arc<Page>)>>,
     /// The last block of one piece, and the last shared one.
     blocks: [Option<(Extent, Arc<Block>)>; 2],
 }
 
 impl<'a> Cursor<'a> {
     pub fn cached(file: &'a StoreFile) -> Cursor<'a> {
-        Cursor { file, use_cache: true, page: None, blocks: [None, None] }
+        Cursor { file, use_cache: true, page: None, earlier_pages: Vec::new(), blocks: [None, None] }
     }
 
     pub fn uncached(file: &'a StoreFile) -> Cursor<'a> {
@@ -146,17 +151,15 @@ impl<'a> Cursor<'a> {
         // The key may end on the page before, and then that page's filter is the one that has it.
         let ends_before = index.checked_sub(1).is_some_and(|previous| *pages[previous].last_key == *key);
         let Some(link) = pages.get(index) else { return Ok(ends_before.then_some((index, 0))) };
-        if self.use_cache && !ends_before && !self.holds(index) {
-            match self.look_up(link.extent) {
-                Some(Part::Page(page)) => self.page = Some((index, page)),
-                _ if !bloom::may_contain(&self.filter(link.filter)?, key) => {
-                    self.file.context.cache.count_bloom_skip();
-                    return Ok(None);
-                }
-                _ => {}
-            }
+        if self.use_cache
+            && !ends_before
+            && !self.turn_to(index)
+            && !bloom::may_contain(&self.filter(link.filter)?, key)
+        {
+            self.file.context.cache.count_bloom_skip();
+            return Ok(None);
         }
-        Ok(Some((index, self.page(index)?.map_or(0, |page| page.partition_point(before)))))
+        Ok(Some((index, self.page(index)?.map_or(0, |page| page.partition_point_at(key, before)))))
     }
 
     /// The position of the first entry that is not `before`, which may be the end of the file.
@@ -190,20 +193,39 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn holds(&self, index: usize) -> bool {
-        self.page.as_ref().is_some_and(|held| held.0 == index)
+    /// Makes a page the one held, if that takes no reading, and says whether it now is.
+    #[inline]
+    fn turn_to(&mut self, index: usize) -> bool {
+        self.page.as_ref().is_some_and(|held| held.0 == index) || self.turn_to_other(index)
     }
 
-    fn page(&mut self, index: usize) -> Result<Option<&Page>> {
-        if !self.holds(index) {
-            let Some(extent) = self.file.root.pages.get(index).map(|link| link.extent) else { return Ok(None) };
-            let page = match self.look_up(extent) {
-                Some(Part::Page(page)) => page,
-                _ => self.remember(extent, Arc::new(self.file.read(extent, |bytes| Page::decode(&bytes))?), Part::Page),
-            };
-            self.page = Some((index, page));
+    fn turn_to_other(&mut self, index: usize) -> bool {
+        let earlier = self.earlier_pages.get_mut(index % EARLIER_PAGES);
+        let page = earlier.and_then(|slot| slot.take_if(|held| held.0 == index)).or_else(|| {
+            let Part::Page(page) = self.look_up(self.file.root.pages.get(index)?.extent)? else { return None };
+            Some((index, page))
+        });
+        let Some(page) = page else { return false };
+        if let Some((left, page)) = self.page.replace(page) {
+            self.earlier_pages.resize(EARLIER_PAGES, None);
+            self.earlier_pages[left % EARLIER_PAGES] = Some((left, page));
         }
-        Ok(self.page.as_ref().map(|held| &*held.1))
+        true
+    }
+
+    #[inline]
+    fn page(&mut self, index: usize) -> Result<Option<&Page>> {
+        let is_held = self.turn_to(index) || self.load_page(index)?;
+        Ok(self.page.as_ref().filter(|_| is_held).map(|held| &*held.1))
+    }
+
+    /// Says whether there is such a page.
+    fn load_page(&mut self, index: usize) -> Result<bool> {
+        let Some(extent) = self.file.root.pages.get(index).map(|link| link.extent) else { return Ok(false) };
+        let page = self.file.read(extent, |bytes| Page::decode(&bytes))?;
+        let page = if self.use_cache { page.indexed() } else { page };
+        self.page = Some((index, self.remember(extent, Arc::new(page), Part::Page)));
+        Ok(true)
     }
 
     fn filter(&self, extent: Extent) -> Result<Arc<[u8]>> {

@@ -1,7 +1,10 @@
 //! A page of the block index: pieces and tombstones, sorted by key. A key's tombstones come first, and then its pieces,
 //! newest first.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Extent;
 use crate::base::time::TimeRange;
@@ -62,6 +65,9 @@ struct Stored {
 pub struct Page {
     names: Vec<u8>,
     entries: Vec<Stored>,
+    /// Each key's entries, in a page that has been [indexed](Page::indexed).
+    by_key: HashTable<Range<u16>>,
+    hasher: DefaultHashBuilder,
 }
 
 impl Page {
@@ -70,9 +76,10 @@ impl Page {
     }
 
     pub fn memory(&self) -> usize {
-        self.names.len() + size_of_val(&self.entries[..])
+        self.names.len() + size_of_val(&self.entries[..]) + self.by_key.allocation_size()
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Option<Entry<'_>> {
         self.entries.get(index).map(|stored| self.entry(stored))
     }
@@ -86,6 +93,29 @@ impl Page {
         self.entries.partition_point(|stored| before(self.entry(stored).place()))
     }
 
+    /// Like [`Page::partition_point`], for a place at `key`.
+    #[inline]
+    pub fn partition_point_at(&self, key: &[u8], before: impl Fn(Place) -> bool) -> usize {
+        let has_key = |run: &Range<u16>| self.entry(&self.entries[usize::from(run.start)]).key == key;
+        let run = self.by_key.find(self.hasher.hash_one(key), has_key);
+        let run = run.map_or(0..self.len(), |run| run.start.into()..run.end.into());
+        run.start + self.entries[run].partition_point(|stored| before(self.entry(stored).place()))
+    }
+
+    /// Lets keys be found by their hash. Each step of a search by halving misses the processor's cache twice.
+    pub fn indexed(mut self) -> Page {
+        let hash = |run: &Range<u16>| self.hasher.hash_one(self.entry(&self.entries[usize::from(run.start)]).key);
+        let (mut by_key, mut start) = (HashTable::with_capacity(self.len()), 0);
+        for entries in self.entries.chunk_by(|a, b| a.key == b.key) {
+            let run = start..start + entries.len() as u16;
+            start = run.end;
+            by_key.insert_unique(hash(&run), run, hash);
+        }
+        self.by_key = by_key;
+        self
+    }
+
+    #[inline]
     fn entry(&self, stored: &Stored) -> Entry<'_> {
         let name = |span: &Span| &self.names[span.start as usize..span.end as usize];
         let columns = stored.columns.as_deref().map(|(first, last)| (name(first), name(last)));
@@ -141,7 +171,7 @@ impl Page {
         let numbers = (0..9).map(|_| integers::decode(&mut input, count)).collect::<Decoded<Vec<_>>>()?;
         let names = packed::decode(&mut input)?;
         let mut names = Input(&names);
-        let (mut page, mut key) = (Page { names: Vec::new(), entries: Vec::with_capacity(count) }, Vec::new());
+        let (mut page, mut key) = (Page { entries: Vec::with_capacity(count), ..Page::default() }, Vec::new());
         let numbers_of = |entry: usize| std::array::from_fn(|column| numbers[column][entry]);
         for [flags, shared, newest, span, offset, len, first_row, rows, weight] in (0..count).map(numbers_of) {
             if shared as usize > key.len() {
