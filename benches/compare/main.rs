@@ -7,12 +7,15 @@ mod api;
 #[path = "../../loadgen/fleet/mod.rs"]
 mod fleet;
 
+mod client;
+mod export;
 mod ingest;
 mod input;
 mod latest;
 mod mqtt;
 mod options;
 mod process;
+mod queries;
 mod sender;
 mod systems;
 mod table;
@@ -65,6 +68,12 @@ fn measure(workload: Workload, options: &Options) -> Result<Table> {
             let five_years = input(each_minute.clone(), 5 * 365 * 24 * 60)?;
             latest::compare(&[Input::generate(each_minute, 1, options)?, million()?, five_years], options)
         }
+        Workload::Queries => {
+            let fleet = Fleet::new(Shape::CpuOnly, options.scaled(4_000));
+            let six_hours = fleet.devices * (6 * 3_600 * SECOND / fleet.interval) as u64;
+            queries::compare(&Input::generate(fleet, six_hours, options)?, options)?
+        }
+        Workload::Export => export::measure(&input(Fleet::new(Shape::CpuOnly, 4_000), 10_000_000)?, options)?,
         Workload::Mqtt => mqtt::listener(options)?,
         Workload::MqttSubscriber => mqtt::subscriber(options)?,
         Workload::MqttIdle => mqtt::idle(options),

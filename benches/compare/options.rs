@@ -18,7 +18,7 @@ pub struct Options {
     /// How line protocol is sent
     #[arg(long, value_delimiter = ',', default_values = all::<Interface>())]
     pub interfaces: Vec<Interface>,
-    /// Multiplies the lines, the messages, the million hosts and the idle connections
+    /// Multiplies the lines, the messages, the million hosts, the queried hosts and the idle connections
     #[arg(long, default_value_t = 1.0, value_parser = scale)]
     scale: f64,
     /// Runs of each system, each from an empty directory; every figure is their median
@@ -62,6 +62,10 @@ pub enum Workload {
     Single,
     /// Saltern's `latest` with one reading, a million series, and five years of history
     Latest,
+    /// Six queries on cpu-only; Saltern natively and in InfluxQL, after ingest, compaction and a restart
+    Queries,
+    /// Saltern exporting 100 million values in each format within 256 MiB
+    Export,
     /// Five-field JSON at QoS 1: Saltern storing it against Mosquitto acknowledging it
     Mqtt,
     /// Saltern's CPU as a subscriber against that of the Mosquitto that feeds it

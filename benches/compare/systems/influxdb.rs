@@ -53,6 +53,10 @@ impl Database for InfluxDb {
         &self.process
     }
 
+    fn http(&self) -> SocketAddr {
+        self.http
+    }
+
     fn load(&self, _: &Input, file: &File, _: Interface) -> Result<()> {
         sender::over_http(file, self.http, "/write?db=readings")
     }

@@ -26,6 +26,8 @@ use crate::process::{PATIENCE, Process};
 pub trait Database {
     fn process(&self) -> &Process;
 
+    fn http(&self) -> SocketAddr;
+
     /// Sends the input's file, and returns as soon as all of it is readable.
     fn load(&self, input: &Input, file: &File, interface: Interface) -> Result<()>;
 

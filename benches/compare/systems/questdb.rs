@@ -52,6 +52,10 @@ impl Database for QuestDb {
         &self.process
     }
 
+    fn http(&self) -> SocketAddr {
+        self.http
+    }
+
     fn load(&self, input: &Input, file: &File, interface: Interface) -> Result<()> {
         match interface {
             Interface::Tcp => sender::over_tcp(file, self.line)?,

@@ -35,6 +35,11 @@ impl Saltern {
         Ok(Saltern { process, api, http, line, mqtt })
     }
 
+    pub fn restart(&mut self) -> Result<()> {
+        self.process.restart(&[])?;
+        self.process.wait_until_up(|| self.api.get("/ready", &[]))
+    }
+
     pub fn flush(&self) -> Result<()> {
         self.api.post("/api/v1/flush", &[]).map(drop)
     }
@@ -47,6 +52,10 @@ impl Saltern {
 impl Database for Saltern {
     fn process(&self) -> &Process {
         &self.process
+    }
+
+    fn http(&self) -> SocketAddr {
+        self.http
     }
 
     /// What is acknowledged is readable already. The flush is counted so that no work is left over.

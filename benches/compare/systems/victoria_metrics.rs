@@ -50,6 +50,10 @@ impl Database for VictoriaMetrics {
         &self.process
     }
 
+    fn http(&self) -> SocketAddr {
+        self.http
+    }
+
     fn load(&self, _: &Input, file: &File, _: Interface) -> Result<()> {
         sender::over_http(file, self.http, "/write")?;
         self.api.get("/internal/force_flush", &[]).map(drop)
