@@ -33,7 +33,8 @@ impl Newest {
     /// Asks the cache about the series that will be loaded next, and says whether it had them all.
     pub fn look_ahead(&mut self, plan: &Plan, series: &[KeyId]) -> bool {
         self.ahead.resize_with(series.len(), Vec::new);
-        (self.found_ahead, self.next_ahead) = (plan.table.cached_latest(series, plan.range, &mut self.ahead), 0);
+        (self.found_ahead, self.next_ahead) =
+            (plan.table.cached_latest_of_each(series, plan.range, &mut self.ahead), 0);
         self.found_ahead.count_ones() as usize == series.len()
     }
 

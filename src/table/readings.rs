@@ -101,9 +101,13 @@ impl Readings {
         warm(series.iter().filter_map(|&id| self.store.dictionary.keys.get(id)));
     }
 
-    /// For up to 64 series, sets the list beside each to its fields' newest values in `range`, if the cache can say.
-    /// It reads no file, and returns a bit for each series that says whether it could.
-    pub fn cached_latest(&self, series: &[KeyId], range: TimeRange, lists: &mut [Vec<LatestCell>]) -> u64 {
+    /// Sets `cells` to each field's newest value in `range`, if the cache can say. It reads no file.
+    pub fn cached_latest(&self, id: KeyId, range: TimeRange, cells: &mut Vec<LatestCell>) -> bool {
+        self.cached_latest_of_each(&[id], range, std::slice::from_mut(cells)) == 1
+    }
+
+    /// The same for up to 64 series at once, each with a list of its own and a bit in the result.
+    pub fn cached_latest_of_each(&self, series: &[KeyId], range: TimeRange, lists: &mut [Vec<LatestCell>]) -> u64 {
         let (found, range) = (self.latest.get(series, lists), range.intersect(self.store.live_times(0)));
         let lists = lists.iter_mut().zip(0..u64::BITS).filter(|(_, bit)| found >> bit & 1 == 1);
         lists.map(|(cells, bit)| u64::from(narrow(cells, range)) << bit).sum()

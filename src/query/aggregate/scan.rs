@@ -16,9 +16,9 @@ use crate::query::parallel::{Progress, Task, most_tasks};
 use crate::query::plan::PAGE_WEIGHT;
 use crate::store::{self, Columns, Digest, Frame, KeyId, Reader};
 
-/// The rows that a scan reads in one turn, and what a page costs beside its rows.
-const ROWS_PER_RUN: usize = 1 << 21;
-const ROWS_PER_PAGE: usize = 256;
+/// The cells that a scan reads in one turn, and what a page costs beside its cells.
+const CELLS_PER_RUN: usize = 1 << 21;
+const CELLS_PER_PAGE: usize = 256;
 const WARMED_AT_ONCE: usize = 32;
 /// The most results that a scan holds before they are taken.
 const MOST_SHARE_BYTES: usize = MIB;
@@ -87,20 +87,20 @@ impl Task for Scan {
     type Output = Vec<(usize, Share)>;
 
     fn run(&mut self) -> Result<Progress> {
-        let (job, mut frame, mut rows) = (self.job.clone(), Frame::default(), 0);
+        let (job, mut frame, mut cells) = (self.job.clone(), Frame::default(), 0);
         let snapshot = job.aggregation.table.store.snapshot(job.aggregation.range);
         let (mut reader, mut warm_until) = (snapshot.reader(), 0);
         let room = MOST_SHARE_BYTES.min(job.aggregation.memory / 4 / most_tasks()).max(1);
         while let Some(at) = self.members.clone().next() {
             if self.share_bytes > room {
                 return Ok(Progress::Full);
-            } else if rows >= ROWS_PER_RUN {
+            } else if cells >= CELLS_PER_RUN {
                 return Ok(Progress::Working);
             } else if at >= warm_until {
                 warm_until = self.members.end.min(at + WARMED_AT_ONCE);
                 job.aggregation.table.warm_up(&job.series[at..warm_until]);
             }
-            rows += self.read_page(at, &mut reader, &mut frame)? + ROWS_PER_PAGE;
+            cells += self.read_page(at, &mut reader, &mut frame)? + CELLS_PER_PAGE;
             if self.remaining.is_none() {
                 self.end_series(at);
             }
@@ -127,7 +127,7 @@ impl Scan {
         }
     }
 
-    /// Adds the next page of the series `at` that place to the tally, and returns the count of rows read.
+    /// Adds the next page of the series `at` that place to the tally, and returns the count of cells read.
     fn read_page(&mut self, at: usize, reader: &mut Reader, frame: &mut Frame) -> Result<usize> {
         let (job, series) = (&self.job, self.job.series[at]);
         let (tally, _) = self.tally.get_or_insert_with(|| (Tally::new(job.clone()), job.starts_group(at)));
@@ -141,13 +141,13 @@ impl Scan {
         let mut shortcut = |digest: &Digest| feed.digest(digest).map_err(|error| failure = Err(error)).unwrap_or(true);
         reader.page(series, &mut scan, job.uses_summaries.then_some(&mut shortcut), frame)?;
         failure?;
-        let rows = frame.times.len();
+        let cells = frame.weight(0..frame.rows());
         feed.page(frame)?;
         self.remaining = Some(scan.remaining).filter(|remaining| !remaining.is_empty());
         if self.remaining.is_none() && job.order == Order::OldestFirst {
             feed.hold_last_values()?;
         }
-        Ok(rows)
+        Ok(cells)
     }
 
     fn end_series(&mut self, at: usize) {
