@@ -152,10 +152,13 @@ fn a_bad_row_is_named_and_costs_no_other() {
 }
 
 #[test]
-fn an_open_quote_says_which_lines_it_took() {
-    let text = "time,a,b\n2026-01-01,1,x\n2026-01-02,2,\"x\n2026-01-03,3,x\n";
-    let message = "line 3: a quote is not closed, and takes the lines up to 4";
-    Trial::run(&Daemon::start(), "m.csv", text, &[]).failed_with(&[message], &["m a=1,b=\"x\" 0"]);
+fn an_open_quote_costs_only_its_own_row() {
+    let rows = ["1,\"two\nlines, closed\"", "2,\"x", "3,x", "4,\"x", "5,\"y\"", "6,\"x"];
+    let text: String = (1..).zip(rows).map(|(day, row)| format!("\n2026-01-0{day},{row}")).collect();
+    let messages = [4, 6, 8].map(|line| format!("line {line}: a quote is not closed"));
+    let kept = ["m a=1 0", "m a=3 172800", "m a=5 345600"];
+    let trial = Trial::run(&Daemon::start(), "m.csv", &format!("time,a,b{text}"), &["--skip", "b"]);
+    trial.failed_with(&messages.each_ref().map(String::as_str), &kept);
 }
 
 #[test]

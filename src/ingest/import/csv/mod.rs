@@ -3,6 +3,7 @@
 mod columns;
 mod header;
 mod number;
+mod quotes;
 mod rows;
 
 use anyhow::{Result, bail};
@@ -149,11 +150,8 @@ impl<'a> Reader<'a> {
     fn check_shape(&self, row: &Row) -> Result<(), String> {
         let (cells, names) = (row.cells.len(), &self.header.names);
         let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let is_like_a_row = |line: &[u8]| line.iter().filter(|&&it| it == self.dialect.separator).count() + 1 >= named;
-        let holds_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_like_a_row);
-        if row.line_breaks > 0 && !self.is_export && row.cells.iter().any(holds_rows) {
-            let last = row.line + memchr::memchr_iter(b'\n', row.cells.as_slice().trim_ascii_end()).count() as u64;
-            Err(format!("a quote is not closed, and takes the lines up to {last} with it"))
+        if row.has_open_quote() {
+            Err("a quote is not closed".into())
         } else if !row.is_text() {
             Err(NOT_UTF8.into())
         } else if cells < named || (names.len()..cells).any(|extra| !row.cell(extra).is_empty()) {

@@ -1,9 +1,11 @@
 //! The rows of a CSV text, each with the number of its first line.
 
-use std::io::{Chain, Read};
+use std::io::{BufReader, Read};
 
 use anyhow::Result;
 use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
+
+use super::quotes::{ClosedQuotes, NOT_CLOSED};
 
 /// In the order of preference: a comma is the likeliest to be part of a cell.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
@@ -15,7 +17,9 @@ pub const EXPORT_START: &[u8] = b"measurement,";
 pub struct Dialect {
     pub separator: u8,
     /// A carriage return only if no line ends otherwise. One before a newline is trimmed off with the spaces.
-    line_end: u8,
+    pub line_end: u8,
+    /// Whether Saltern wrote it, so that its quotes are right.
+    pub is_export: bool,
     /// Whether a space may come between a separator and an opening quote, which the parser then takes for text.
     has_spaced_quotes: bool,
 }
@@ -25,11 +29,11 @@ impl Dialect {
     pub fn of(start: &[u8], given: Option<u8>) -> Dialect {
         let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
         if start.starts_with(EXPORT_START) {
-            return Dialect { separator: b',', line_end, has_spaced_quotes: false };
+            return Dialect { separator: b',', line_end, is_export: true, has_spaced_quotes: false };
         }
         let with = |separator| {
             let has_spaced_quotes = memchr::memmem::find(start, &[separator, b' ', b'"']).is_some();
-            Dialect { separator, line_end, has_spaced_quotes }
+            Dialect { separator, line_end, is_export: false, has_spaced_quotes }
         };
         let fitting_rows = |&separator: &u8| {
             let rows = Rows::new(start, with(separator)).first(ROWS_COMPARED);
@@ -50,8 +54,6 @@ pub fn usual_width(rows: &[Row]) -> usize {
 #[derive(Clone, Default)]
 pub struct Row {
     pub line: u64,
-    /// How many more lines it takes up.
-    pub line_breaks: u64,
     pub cells: ByteRecord,
 }
 
@@ -72,13 +74,17 @@ impl Row {
         (0..self.cells.len()).map(|index| self.cell(index)).filter(|cell| !cell.is_empty())
     }
 
+    pub fn has_open_quote(&self) -> bool {
+        self.cells.as_slice().ends_with(NOT_CLOSED)
+    }
+
     pub fn is_text(&self) -> bool {
         self.cells.as_slice().is_ascii() || self.cells.iter().all(|cell| str::from_utf8(cell).is_ok())
     }
 }
 
 pub struct Rows<R> {
-    reader: Reader<Chain<R, &'static [u8]>>,
+    reader: Reader<ClosedQuotes<BufReader<R>>>,
     dialect: Dialect,
     spare: ByteRecord,
 }
@@ -88,9 +94,11 @@ impl<R: Read> Rows<R> {
         let Dialect { separator, line_end, .. } = dialect;
         let mut builder = ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator).terminator(Terminator::Any(line_end));
-        // With an end on the last line too, every row leaves the reader on the line after it.
-        let last_end: &[u8] = if line_end == b'\n' { b"\n" } else { b"\r" };
-        Rows { reader: builder.from_reader(text.chain(last_end)), dialect, spare: ByteRecord::new() }
+        Rows {
+            reader: builder.from_reader(ClosedQuotes::new(BufReader::new(text), dialect)),
+            dialect,
+            spare: ByteRecord::new(),
+        }
     }
 
     /// Reads the next row that is not blank, and says whether there was one.
@@ -101,9 +109,10 @@ impl<R: Read> Rows<R> {
                 return Ok(false);
             }
             let position = self.reader.position();
-            row.line_breaks = memchr::memchr_iter(self.dialect.line_end, row.cells.as_slice()).count() as u64;
+            // The last line has an end too, so every row leaves the reader on the line after it.
+            let line_breaks = memchr::memchr_iter(self.dialect.line_end, row.cells.as_slice()).count() as u64;
             row.line = match self.dialect.line_end {
-                b'\n' => position.line().saturating_sub(1 + row.line_breaks).max(earliest),
+                b'\n' => position.line().saturating_sub(1 + line_breaks).max(earliest),
                 _ => position.record(),
             };
             if self.dialect.has_spaced_quotes {
