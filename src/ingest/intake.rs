@@ -196,7 +196,6 @@ impl Intake {
     /// Takes a saved reject again, as if at its first arrival, and removes it if nothing is wrong with it now.
     pub(super) fn replay(&mut self, id: u64, reject: &Reject) -> bool {
         (self.others.arrivals, self.others.saves_rejects) = (reject.time..Time::MAX, false);
-        let rejected_before = self.others.tally.rejected;
         match &reject.origin {
             Origin::Line { table, precision, .. } => {
                 let Some(table) = self.others.ingest.database.table(table) else { return false };
@@ -214,7 +213,7 @@ impl Intake {
                 });
             }
         }
-        let mended = self.others.tally.rejected == rejected_before;
+        let mended = self.others.tally.rejected == 0;
         if mended {
             self.others.ingest.rejects.remove(id, &mut self.others.notes);
         }

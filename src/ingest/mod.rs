@@ -119,9 +119,15 @@ impl Ingest {
 
     /// Tries saved rejects again under the rules as they are now. Returns how many were mended.
     pub async fn replay(self: &Arc<Self>, rejects: &[(u64, Reject)]) -> store::Result<usize> {
-        let mut intake = Intake::new(self.clone(), self.account("replay"), None);
-        let mended = rejects.iter().filter(|(id, reject)| reject.replayable && intake.replay(*id, reject)).count();
-        intake.submit(true).await.await.map(|()| mended)
+        let mut receipts = Vec::new();
+        for (id, reject) in rejects.iter().filter(|(_, reject)| reject.replayable) {
+            let mut intake = Intake::new(self.clone(), self.account("replay"), None);
+            // Otherwise nothing is stored: its good parts were the first time, and may have been corrected since.
+            if intake.replay(*id, reject) {
+                receipts.push(intake.submit(true).await);
+            }
+        }
+        Ok(futures_util::future::try_join_all(receipts).await?.len())
     }
 
     async fn reserve(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {

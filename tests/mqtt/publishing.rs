@@ -160,3 +160,25 @@ fn damaged_conversations_leave_nothing_behind() {
     eventually("all have gone", || is_empty(listener_status(&daemon)));
     v3("").to(&daemon).store(publish("t", "1"));
 }
+
+#[test]
+fn a_reject_is_replayed_once_its_rule_is_mended_and_not_before() {
+    let directory = tempfile::tempdir().unwrap();
+    let rules = directory.path().join("rules.toml");
+    std::fs::write(&rules, "[[rule]]\ntopic = 'strict'\nrequire_time = true").unwrap();
+    let mut daemon = Daemon::start_in(directory, &["--schemas", "."]);
+    let mut client = v3("").to(&daemon);
+    client.store(publish("strict", "21.5"));
+    client.store(publish("half", "{\"ts\":1741944413,\"value\":1}\n{\"value\":"));
+    assert_eq!(daemon.post("/api/v1/delete?topic=half")["values"], 1);
+    assert_eq!(daemon.post("/api/v1/rejects/replay"), json!({"mended": 0, "still_rejected": 2}));
+    assert_eq!(daemon.get("/api/v1/series"), json!({"series": []}));
+
+    let arrival = daemon.get("/api/v1/rejects")["rejects"][1]["time"].take();
+    std::fs::remove_file(rules).unwrap();
+    daemon.restart();
+    assert_eq!(daemon.post("/api/v1/rejects/replay"), json!({"mended": 1, "still_rejected": 1}));
+    assert_eq!(daemon.get("/api/v1/range")["series"][0]["rows"], json!([[arrival, 21.5]]));
+    daemon.restart();
+    assert_eq!(rejects(&daemon).len(), 1);
+}
