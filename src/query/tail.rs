@@ -25,6 +25,11 @@ pub struct Tail {
 }
 
 impl Tail {
+    /// Once its table has been dropped, nothing more will come, and holding on would keep the table's files.
+    pub fn is_over(&self) -> bool {
+        self.plan.table.store.check_exists().is_err()
+    }
+
     /// It has every reading that is stored after this returns.
     pub fn take(parameters: &mut Parameters, database: &Database) -> Result<Tail> {
         if parameters.has("from") || parameters.has("to") {

@@ -91,7 +91,7 @@ def grafana_query(random: Random) -> str:
     tags = random.choice([[], [], ['"host"::tag'], ['"region"'], ["*"], ['"region"', '"host"']])
     interval = random.choice(["20s", "1m", "5m", "7m", "1h", "10m, 3m", "5m, -1m"])
     groups = [f"time({interval})"] * is_bucketed + tags
-    source = random.choice(['"cpu"', '"cpu"', '"autogen"."cpu"', *["/^(cpu|mem)$/"] * ("(*)" not in selected[0])])
+    source = random.choice(['"cpu"', '"cpu"', '"autogen"."cpu"', "/^(cpu|mem)$/"])
     clauses = [f"SELECT {', '.join(selected)} FROM {source} WHERE {where}"]
     clauses += [f"GROUP BY {', '.join(groups)}"] * bool(groups)
     clauses += [f"fill({random.choice(['null', 'null', 'none', '0', 'previous', 'linear'])})"] * is_bucketed

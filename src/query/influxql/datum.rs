@@ -115,9 +115,12 @@ impl Datum {
         }
     }
 
-    /// A number as the type that `model` has, if that is an integer.
+    /// A number as the type that `model` has. As text it is empty, and as a boolean false.
     pub fn like(self, model: &Datum) -> Datum {
         match model {
+            _ if self.is_null() => self,
+            Datum::Text(_) => Datum::text(""),
+            Datum::Bool(_) => Datum::Bool(false),
             Datum::Int(_) => self.cast(Some(Cast::Integer)),
             Datum::Uint(_) => self.cast(Some(Cast::Unsigned)),
             _ => self,

@@ -19,6 +19,9 @@ use crate::store::{Columns, KeyId};
 use crate::table::series::{Series, escape, unescape};
 use crate::table::{FieldKinds, LatestCell, Readings};
 
+/// The tag that every series seems to have, whose value is its measurement.
+const MEASUREMENT_KEY: &str = "_name";
+
 #[derive(Clone)]
 pub struct Measurement {
     pub table: Arc<Readings>,
@@ -36,16 +39,17 @@ pub struct Selection {
 
 /// Finds one tag's value in a series, without reading its other tags.
 #[derive(Clone)]
-pub struct TagReader(Finder<'static>);
+pub struct TagReader(Option<Finder<'static>>);
 
 impl TagReader {
     pub fn new(key: &str) -> TagReader {
-        TagReader(Finder::new(&format!(",{}=", escape(key))).into_owned())
+        TagReader((key != MEASUREMENT_KEY).then(|| Finder::new(&format!(",{}=", escape(key))).into_owned()))
     }
 
     /// It is empty if the series lacks the tag.
     pub fn value<'a>(&self, series: Series<'a>) -> Cow<'a, str> {
-        let rest = self.0.find(series.0.as_bytes()).map_or("", |at| &series.0[at + self.0.needle().len()..]);
+        let Some(finder) = &self.0 else { return series.measurement() };
+        let rest = finder.find(series.0.as_bytes()).map_or("", |at| &series.0[at + finder.needle().len()..]);
         unescape(&rest[..memchr::memchr(b',', rest.as_bytes()).unwrap_or(rest.len())])
     }
 }
@@ -155,8 +159,9 @@ impl Measurement {
 /// The `key=value`s of which a series must have one to pass a condition on tags, if they can be listed.
 fn index_terms(condition: &Expr) -> Option<Vec<String>> {
     // The empty value is that of every series without the tag, and they have no list.
-    let term =
-        |key: &Name, value: &str| (!value.is_empty()).then(|| format!("{}={}", escape(&key.text), escape(value)));
+    let term = |key: &Name, value: &str| {
+        (!value.is_empty() && key.text != MEASUREMENT_KEY).then(|| format!("{}={}", escape(&key.text), escape(value)))
+    };
     let mut terms: Vec<String> = match condition {
         Expr::Binary(left, Operator::Equal, right) => match (&**left, &**right) {
             (Expr::Name(key), Expr::Literal(Datum::Text(value))) => vec![term(key, value)?],

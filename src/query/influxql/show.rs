@@ -38,13 +38,18 @@ impl Showing {
         let Show { subject, database, mut sources, condition, rows: page } = show;
         let (range, terms) = Present { now: scope.now, zone: Tz::UTC }.split(condition.as_ref())?;
         let (mut measurements, mut rows) = (Vec::new(), Vec::new());
+        let database = database.as_ref().unwrap_or(&scope.default_database);
         match subject {
             Subject::Databases => rows = databases(scope),
-            Subject::Policies => rows = policies(scope, database.as_ref().unwrap_or(&scope.default_database))?,
+            Subject::Policies => rows = policies(scope, database)?,
+            // This is Grafana's health check, which passes before the first write has created the database.
+            Subject::Measurements if scope.tables_of(database).is_empty() => {}
             Subject::FieldKeys if condition.is_some() => return refuse("SHOW FIELD KEYS takes no WHERE"),
             _ => {
                 sources.resize_with(sources.len().max(1), Measurements::default);
-                sources.iter_mut().for_each(|source| source.database = source.database.take().or(database.clone()));
+                sources
+                    .iter_mut()
+                    .for_each(|source| source.database = source.database.take().or(Some(database.clone())));
                 let policies = if matches!(subject, Subject::FieldKeys) { Policies::Default } else { Policies::All };
                 measurements = scope.measurements(&sources, policies)?;
             }

@@ -38,5 +38,5 @@ async fn next_events(mut tail: Tail) -> Option<(Vec<u8>, Tail)> {
             None => drop(timeout_at(deadline, tail.wait()).await),
         }
     }
-    Some((b":\n\n".to_vec(), tail))
+    (!tail.is_over()).then(|| (b":\n\n".to_vec(), tail))
 }

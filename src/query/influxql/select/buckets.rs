@@ -88,7 +88,7 @@ impl BucketRows {
         match &plan.fill {
             Fill::Null if counts => Datum::Int(0),
             Fill::Null | Fill::None => Datum::Null,
-            Fill::Number(_) => plan.fillers[slot].clone(),
+            Fill::Number(_) => plan.fillers[slot].clone().like(&model()),
             Fill::Previous => self.previous[slot].clone(),
             Fill::Linear => Datum::from(aggregate::Fill::Linear.outcome(column, start).scalar()).like(&model()),
         }

@@ -23,7 +23,7 @@ pub struct Plan {
     /// Those of `GROUP BY`, sorted.
     pub tag_keys: Vec<String>,
     pub fill: Fill,
-    /// For each slot, the number of `fill()` in the type of its results. Without one, null.
+    /// For each slot, the number of `fill()` as the type of number that it gives. Without one, null.
     pub fillers: Vec<Datum>,
     pub rows: Page,
     pub series: Page,
@@ -65,14 +65,13 @@ impl Plan {
     }
 
     fn filler(&self, slot: &Slot, parts: &[Part]) -> Datum {
-        let (Fill::Number(number), Some(reducer)) = (&self.fill, &slot.reducer) else { return Datum::Null };
+        let Fill::Number(number) = &self.fill else { return Datum::Null };
         let field = parts.iter().flat_map(|part| part.kinds(&slot.name.text)).min();
-        match reducer.result_kind().or(field) {
+        match slot.reducer.as_ref().and_then(Reducer::result_kind).or(field) {
             Some(Kind::Int) => number.clone().cast(Some(Cast::Integer)),
             Some(Kind::Uint) => number.clone().cast(Some(Cast::Unsigned)),
-            Some(Kind::Bool) => Datum::Bool(false),
-            Some(Kind::Text | Kind::Bytes) => Datum::text(""),
-            Some(Kind::Float) | None => number.clone().cast(Some(Cast::Float)),
+            None if !slot.is_call() => Datum::Null,
+            _ => number.clone().cast(Some(Cast::Float)),
         }
     }
 
@@ -80,6 +79,8 @@ impl Plan {
         let (calls, reducers) = (self.slots.iter().filter(|slot| slot.is_call()).count(), self.reducers().count());
         if self.window.interval().is_some() && reducers == 0 && !self.slots.is_empty() {
             refuse("GROUP BY requires at least one aggregate function")
+        } else if self.fill == Fill::Linear && calls == 0 && !self.slots.is_empty() {
+            refuse("fill(linear) must be used with a function")
         } else if calls > 1 && self.reducers().any(|(_, reducer)| reducer.gives_many()) {
             refuse("top(), bottom(), sample() and distinct() cannot be combined with other functions")
         } else if (1..calls).contains(&reducers) {

@@ -27,6 +27,8 @@ pub struct SeriesAnswer {
     transformers: Vec<Vec<Transformer>>,
     /// The rows so far, those that `OFFSET` skips included.
     count: usize,
+    /// A row at each stage: as read, transformed, filled, and worked out.
+    read: Vec<Datum>,
     cells: Vec<Cell>,
     slots: Vec<Datum>,
     outputs: Vec<Datum>,
@@ -37,17 +39,19 @@ impl SeriesAnswer {
         let transforms = plan.slots.iter().any(|slot| !slot.transforms.is_empty());
         let slots = plan.slots.iter().filter(|_| transforms);
         let transformers = slots.map(|slot| slot.transforms.iter().copied().map(Transformer::new).collect()).collect();
-        SeriesAnswer { input, transformers, count: 0, cells: Vec::new(), slots: Vec::new(), outputs: Vec::new() }
+        let (read, cells, slots, outputs) = Default::default();
+        SeriesAnswer { input, transformers, count: 0, read, cells, slots, outputs }
     }
 
     pub fn next(&mut self, plan: &Plan) -> Result<Progress<'_>> {
+        let fills = matches!(plan.fill, Fill::Number(_) | Fill::Previous);
+        let is_plain = matches!(self.input, Input::Raw(_)) && self.transformers.is_empty() && !fills;
         let time = match &mut self.input {
             _ if self.count >= plan.rows.end() => None,
-            Input::Raw(rows) => rows.next(&mut self.slots)?,
+            Input::Raw(rows) => rows.next(if is_plain { &mut self.slots } else { &mut self.read })?,
             Input::Buckets(buckets) => buckets.next(plan, &mut self.cells),
         };
         let Some(time) = time else { return Ok(Progress::Done) };
-        let is_plain = matches!(self.input, Input::Raw(_)) && self.transformers.is_empty();
         if !is_plain && !self.transform(plan, time) {
             return Ok(Progress::Skipped);
         }
@@ -67,7 +71,7 @@ impl SeriesAnswer {
     fn transform(&mut self, plan: &Plan, time: Time) -> bool {
         if matches!(self.input, Input::Raw(_)) {
             self.cells.clear();
-            self.cells.extend(self.slots.drain(..).map(Some));
+            self.cells.extend(self.read.drain(..).map(|value| Some(value).filter(|value| !value.is_null())));
         }
         for (cell, transformers) in self.cells.iter_mut().zip(&mut self.transformers) {
             *cell = transformers.iter_mut().fold(cell.take(), |cell, transformer| transformer.feed(time, cell?));
