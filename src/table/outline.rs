@@ -31,6 +31,12 @@ impl Outline {
 }
 
 impl Readings {
+    /// Calls `visit` with a measurement's tag keys, if that takes no waiting and no reading of new series.
+    pub fn tag_keys_at_hand<T>(&self, measurement: &str, visit: impl FnOnce(&BTreeSet<String>) -> T) -> Option<T> {
+        let outline = self.outline.try_lock().filter(|outline| outline.series_seen == self.series_count())?;
+        outline.tag_keys.get(measurement).map(visit)
+    }
+
     /// It first reads the series that are new since the last call, which can take a while.
     pub fn tag_keys<T>(&self, visit: impl FnOnce(&TagKeys) -> T) -> T {
         let (mut outline, count) = (self.outline.lock(), self.series_count());

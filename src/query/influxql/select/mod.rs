@@ -128,7 +128,7 @@ impl Selecting {
         let mut groups = block.groups(plan.series, order, *allowance)?;
         let work = match plan.reducers().next() {
             Some(_) => Work::Reduce(Reduction::new(plan, &block, &groups, *allowance)?.into()),
-            None => Work::Raw(Request::new(block.clone(), plan.names(), range, order, plan.rows.end())?.into()),
+            None => Work::Raw(Request::new(block.clone(), plan.names(), range, order, plan.rows_read())?.into()),
         };
         groups.reverse();
         Ok(BlockAnswer { block, groups, work, series: None })

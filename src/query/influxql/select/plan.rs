@@ -130,6 +130,11 @@ impl Plan {
         self.window.reaching_back(self.slots[slot].lookback())
     }
 
+    /// The most raw rows of a group that go into its answer. A transformation may pass over any number.
+    pub fn rows_read(&self) -> usize {
+        if self.slots.iter().any(Slot::is_call) { usize::MAX } else { self.rows.end() }
+    }
+
     pub fn widest_range(&self) -> TimeRange {
         self.window.reaching_back(self.slots.iter().map(Slot::lookback).max().unwrap_or(0))
     }

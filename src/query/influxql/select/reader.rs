@@ -1,18 +1,21 @@
 //! Reads some fields and tags of a stored series as rows, leaving out those that fail the condition.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use crate::base::time::{Order, Time, TimeRange};
 use crate::query::aggregate::RowFilter;
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
 use crate::query::influxql::filter::{Filter, Variable};
-use crate::query::influxql::measurement::Selection;
+use crate::query::influxql::measurement::{Selection, TagReader};
 use crate::query::influxql::syntax::{Cast, Name};
 use crate::query::passing::read_passing;
 use crate::query::plan::PAGE_WEIGHT;
 use crate::store::{Columns, Frame, KeyId, Scan};
-use crate::table::Readings;
+use crate::table::{LatestCell, Readings};
 
 /// Rows with the next one last, so that it can be popped.
 #[derive(Default)]
@@ -26,6 +29,8 @@ pub struct Reader {
     table: Arc<Readings>,
     filter: Option<Arc<Filter>>,
     variables: Vec<Variable>,
+    /// For each field, its places among the variables.
+    places: HashMap<String, Vec<usize>>,
     /// The fields among the variables, and those of the filter.
     columns: Columns,
     tested: Columns,
@@ -36,10 +41,22 @@ impl Reader {
     pub fn new(selection: &Selection, names: &[Name], order: Order) -> Result<Reader> {
         let Selection { measurement, filter, .. } = selection;
         let variables: Vec<Variable> = names.iter().map(|name| measurement.resolve(name)).collect::<Result<_>>()?;
+        let mut places: HashMap<String, Vec<usize>> = HashMap::new();
+        for (place, field) in variables.iter().enumerate().filter_map(|(place, it)| Some((place, it.field()?))) {
+            places.entry(field.into()).or_default().push(place);
+        }
         let tested = filter.iter().flat_map(|filter| filter.fields());
         let columns = Columns::named(variables.iter().filter_map(Variable::field).chain(tested.clone()));
         let tested = Columns::named(tested);
-        Ok(Reader { table: measurement.table.clone(), filter: filter.clone(), variables, columns, tested, order })
+        Ok(Reader {
+            table: measurement.table.clone(),
+            filter: filter.clone(),
+            variables,
+            places,
+            columns,
+            tested,
+            order,
+        })
     }
 
     /// Whether a series has a reading in `range` that passes the selection's filter.
@@ -53,7 +70,7 @@ impl Reader {
 
     /// Fills an empty buffer with up to `quota` rows from `remaining`, and with none only if there are no more.
     pub fn read(&self, series: KeyId, remaining: &mut TimeRange, quota: usize, buffer: &mut Buffer) -> Result<()> {
-        if self.variables.iter().all(|variable| variable.field().is_none()) {
+        if self.places.is_empty() {
             return Ok(());
         }
         // A filter that passes readings without its fields has to be shown all readings.
@@ -80,6 +97,42 @@ impl Reader {
         Ok(())
     }
 
+    /// Whether a series' next row can be had from [`Reader::read_newest`].
+    pub fn wants_newest(&self) -> bool {
+        self.order == Order::NewestFirst && self.filter.is_none()
+    }
+
+    /// Fills an empty buffer with the newest row in `remaining`, which the latest-value cache mostly has.
+    pub fn read_newest(&self, series: KeyId, remaining: &mut TimeRange, buffer: &mut Buffer) -> Result<()> {
+        let (mut cells, mut newest) = (Vec::new(), None);
+        self.table.latest(series, &self.columns, *remaining, &mut cells)?;
+        cells.sort_unstable_by_key(|cell| Reverse(cell.value.time));
+        for LatestCell { field, value } in &cells {
+            let Some(places) = self.places.get(self.table.field_name(*field)) else { continue };
+            if *newest.get_or_insert(value.time) != value.time {
+                break;
+            }
+            buffer.values.resize(self.variables.len(), Datum::Null);
+            for &place in places {
+                let cast = if let Variable::Field(name) = &self.variables[place] { name.cast } else { None };
+                buffer.values[place] = Datum::from(value.value()).cast(cast);
+            }
+        }
+        for (value, variable) in buffer.values.iter_mut().zip(&self.variables) {
+            if let Variable::Tag(tag) = variable {
+                *value = self.tag_value(series, tag);
+            }
+        }
+        buffer.times.extend(newest);
+        *remaining = remaining.intersect(newest.map_or(TimeRange::EMPTY, TimeRange::before));
+        Ok(())
+    }
+
+    fn tag_value(&self, series: KeyId, tag: &TagReader) -> Datum {
+        let value = tag.value(self.table.series(series));
+        if value.is_empty() { Datum::Null } else { Datum::text(&value) }
+    }
+
     /// The rows that pass the filter and have one of the fields asked for, with the next one last.
     fn passing_rows(&self, series: KeyId, frame: &Frame) -> Vec<u32> {
         let mut rows: Vec<u32> = (0..frame.rows()).collect();
@@ -103,8 +156,7 @@ impl Reader {
             let places = buffer.values[index..].iter_mut().step_by(width);
             match variable {
                 Variable::Tag(tag) => {
-                    let value = tag.value(self.table.series(series));
-                    let value = if value.is_empty() { Datum::Null } else { Datum::text(&value) };
+                    let value = self.tag_value(series, tag);
                     places.for_each(|place| *place = value.clone());
                 }
                 Variable::Field(name) => {

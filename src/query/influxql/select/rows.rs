@@ -11,6 +11,7 @@ use super::derived::{Derived, Place};
 use super::reader::{Buffer, Reader};
 use super::source::{Block, Member, Part};
 use crate::base::time::{Order, Time, TimeRange};
+use crate::query::each::FEW_SERIES;
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
 use crate::query::influxql::scope::Allowance;
@@ -18,8 +19,6 @@ use crate::query::influxql::syntax::Name;
 
 /// The values that a group's series hold ready together, if there is the memory.
 const VALUES_READY: usize = 1 << 21;
-/// Fewer series than this are opened sooner on one core than on all.
-const MANY_SERIES: usize = 16;
 
 /// What to read, for any group of one block.
 pub struct Request {
@@ -29,7 +28,7 @@ pub struct Request {
     readers: Vec<Option<Reader>>,
     range: TimeRange,
     order: Order,
-    /// No more rows of a group will be taken, or not many.
+    /// No more rows of a group will be taken.
     rows_wanted: usize,
 }
 
@@ -62,6 +61,9 @@ impl Request {
         let (part, id) = cursor.member;
         match (&self.block.parts[part], &self.readers[part]) {
             (Part::Derived(derived), _) => self.copy_rows(derived, cursor, quota),
+            (_, Some(reader)) if self.rows_wanted == 1 && reader.wants_newest() => {
+                reader.read_newest(id, &mut cursor.remaining, &mut cursor.buffer)?;
+            }
             (_, Some(reader)) => reader.read(id, &mut cursor.remaining, quota, &mut cursor.buffer)?,
             (_, None) => {}
         }
@@ -117,7 +119,7 @@ impl Rows {
             request.refill(&mut cursor, quota).map(|()| cursor)
         };
         let cursors: Vec<Cursor> = match members.len() {
-            ..MANY_SERIES => members.iter().map(open).collect::<Result<_>>()?,
+            ..=FEW_SERIES => members.iter().map(open).collect::<Result<_>>()?,
             _ => members.par_iter().map(open).collect::<Result<_>>()?,
         };
         let entry =
@@ -128,18 +130,22 @@ impl Rows {
 
     /// Sets `values` to those of the next row, in the order of the request's names, and returns its time.
     pub fn next(&mut self, values: &mut Vec<Datum>) -> Result<Option<Time>> {
-        let Some(mut first) = self.queue.peek_mut() else { return Ok(None) };
-        let cursor = &mut self.cursors[first.0.1];
-        let time = cursor.buffer.times.pop();
+        // The cursor of the last row moves on only now, so that nothing is read for a row that nobody takes.
+        if let Some(mut last) = self.queue.peek_mut() {
+            let cursor = &mut self.cursors[last.0.1];
+            if cursor.buffer.times.is_empty() {
+                self.request.refill(cursor, self.quota)?;
+            }
+            match cursor.buffer.times.last() {
+                Some(&next) => last.0.0 = self.request.order.rank(next),
+                None => drop(PeekMut::pop(last)),
+            }
+        }
+        let Some(&Reverse((_, first))) = self.queue.peek() else { return Ok(None) };
+        let buffer = &mut self.cursors[first].buffer;
+        let time = buffer.times.pop();
         values.clear();
-        values.extend(cursor.buffer.values.drain(cursor.buffer.times.len() * self.request.names.len()..));
-        if cursor.buffer.times.is_empty() {
-            self.request.refill(cursor, self.quota)?;
-        }
-        match cursor.buffer.times.last() {
-            Some(&next) => first.0.0 = self.request.order.rank(next),
-            None => drop(PeekMut::pop(first)),
-        }
+        values.extend(buffer.values.drain(buffer.times.len() * self.request.names.len()..));
         Ok(time)
     }
 }
