@@ -1,5 +1,7 @@
 //! Gathers series into groups by their measurement and some of their tags.
 
+use std::time::Duration;
+
 use hashbrown::HashMap;
 use memchr::memmem::Finder;
 
@@ -19,7 +21,8 @@ pub fn group_by(table: &Readings, series: &[KeyId], tags: &[String]) -> Vec<(Str
     let openings: Vec<String> = tags.iter().map(|tag| format!(",{}=", escape(tag))).collect();
     let finders: Vec<Finder> = openings.iter().map(Finder::new).collect();
     let mut groups = Groups::new();
-    for part in on_every_core(series.chunks(SERIES_PER_TASK).collect(), |series| gather(table, series, &finders)) {
+    let tasks = series.chunks(SERIES_PER_TASK).collect();
+    for part in on_every_core(tasks, Duration::ZERO, |series| gather(table, series, &finders)) {
         part.into_iter().for_each(|(name, members)| groups.entry(name).or_default().extend(members));
     }
     let mut groups: Vec<_> = groups.into_iter().collect();

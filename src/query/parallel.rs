@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -14,6 +15,8 @@ use super::Result;
 const TASKS_PER_CORE: usize = 4;
 /// The first tasks are short, to learn how much output a series makes.
 const FIRST_TASK: usize = 4;
+/// A query that is over within this gains less from other cores than it may lose waiting for one that is busy.
+const SHORT_QUERY: Duration = Duration::from_micros(300);
 const LARGEST_TASK: usize = 512;
 /// The share of its room that a task is meant to fill. One that fills it all has to wait for its turn.
 const PLANNED_LOAD: f32 = 0.5;
@@ -43,6 +46,7 @@ pub struct InOrder<T> {
     unassigned: Range<usize>,
     task_len: usize,
     tasks: VecDeque<(T, Progress)>,
+    spent: Duration,
 }
 
 /// The most tasks that one query has under way.
@@ -50,15 +54,19 @@ pub fn most_tasks() -> usize {
     rayon::current_num_threads() * TASKS_PER_CORE
 }
 
-/// Maps `items` in order. The caller works too, so a short job does not wait for a thread to wake, twice.
-pub fn on_every_core<T: Send, R: Send>(items: Vec<T>, map: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let helpers = rayon::current_num_threads().min(items.len()).saturating_sub(1);
-    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+/// Maps `items` in order. The caller works too, and calls for help only once it has worked `alone` for that long.
+pub fn on_every_core<T: Send, R: Send>(items: Vec<T>, alone: Duration, map: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let (started, mut results) = (Instant::now(), Vec::from_iter(items.iter().map(|_| None)));
     let queue = Mutex::new(items.into_iter().zip(&mut results));
-    let work = || std::iter::from_fn(|| queue.lock().next()).for_each(|(item, result)| *result = Some(map(item)));
+    let map_next = || {
+        let next = queue.lock().next();
+        next.map(|(item, result)| *result = Some(map(item))).is_some()
+    };
+    while started.elapsed() < alone && map_next() {}
+    let helpers = rayon::current_num_threads().min(queue.lock().len()).saturating_sub(1);
     rayon::in_place_scope(|scope| {
-        (0..helpers).for_each(|_| scope.spawn(|_| work()));
-        work();
+        (0..helpers).for_each(|_| scope.spawn(|_| while map_next() {}));
+        while map_next() {}
     });
     drop(queue);
     results.into_iter().flatten().collect()
@@ -66,7 +74,7 @@ pub fn on_every_core<T: Send, R: Send>(items: Vec<T>, map: impl Fn(T) -> R + Syn
 
 impl<T: Task> InOrder<T> {
     pub fn new(len: usize) -> InOrder<T> {
-        InOrder { unassigned: 0..len, task_len: FIRST_TASK, tasks: VecDeque::new() }
+        InOrder { unassigned: 0..len, task_len: FIRST_TASK, tasks: VecDeque::new(), spent: Duration::ZERO }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -94,6 +102,8 @@ impl<T: Task> InOrder<T> {
     }
 
     fn run_all(&mut self, start: impl Fn(Range<usize>) -> T) -> Result<()> {
+        let projected = self.spent.mul_f32(self.unassigned.end as f32 / self.unassigned.start.max(1) as f32);
+        let (started, alone) = (Instant::now(), if projected < SHORT_QUERY { SHORT_QUERY } else { Duration::ZERO });
         self.task_len = self.task_len.min(self.unassigned.len().div_ceil(most_tasks())).max(1);
         while self.tasks.len() < most_tasks() && !self.unassigned.is_empty() {
             let end = self.unassigned.end.min(self.unassigned.start + self.task_len);
@@ -101,8 +111,10 @@ impl<T: Task> InOrder<T> {
             self.unassigned.start = end;
         }
         let working = self.tasks.iter_mut().filter(|task| task.1 == Progress::Working).collect();
-        let runs =
-            on_every_core(working, |(task, progress): &mut (T, Progress)| task.run().map(|next| *progress = next));
+        let runs = on_every_core(working, alone, |(task, progress): &mut (T, Progress)| {
+            task.run().map(|next| *progress = next)
+        });
+        self.spent += started.elapsed();
         runs.into_iter().collect::<Result<()>>()?;
         let load = |(_, progress): &(T, Progress)| match progress {
             Progress::Working => PLANNED_LOAD,
