@@ -157,7 +157,7 @@ fn an_open_quote_costs_only_its_own_row() {
     let text: String = (1..).zip(rows).map(|(day, row)| format!("\n2026-01-0{day},{row}")).collect();
     let messages = [4, 6, 8].map(|line| format!("line {line}: a quote is not closed"));
     let kept = ["m a=1 0", "m a=3 172800", "m a=5 345600"];
-    let trial = Trial::run(&Daemon::start(), "m.csv", &format!("time,a,b{text}"), &["--skip", "b"]);
+    let trial = Trial::run(&Daemon::start(), "m.csv", format!("time,a,b{text}"), &["--skip", "b"]);
     trial.failed_with(&messages.each_ref().map(String::as_str), &kept);
 }
 
