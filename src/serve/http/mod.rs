@@ -1,6 +1,7 @@
 //! The HTTP API: Saltern's own, and InfluxDB's. `docs/http-api.md` is its manual.
 
 mod admin;
+mod alert;
 mod influx;
 mod read;
 mod rejects;
@@ -20,7 +21,7 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, ORIGIN};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +33,7 @@ use crate::base::limits::MIB;
 use crate::ingest::{Account, Ingest};
 use crate::query::Parameters;
 use crate::table::Database;
+use alert::Alert;
 use reply::{Failure, Reply};
 
 /// How long a connection may be idle, or take over a request's headers.
@@ -123,10 +125,14 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
     let (rights, trusts_loopback) = (listener.rights(), listener.trusts_loopback());
     listener.serve(shutdown, move |stream, peer| {
         let (api, stopping, stop) = (api.clone(), stop.child_token(), stop.clone());
-        let service = service_fn(move |http| {
+        let alert = Arc::new(Alert::default());
+        let answers = alert.clone();
+        let service = service_fn(move |http: hyper::Request<Incoming>| {
+            let alert = (http.method() == Method::GET).then(|| answers.clone());
             let request = Request { api: api.clone(), peer, rights, route: "", stop: stopping.clone(), http };
             async move {
                 let reply = answer(request, trusts_loopback).await.unwrap_or_else(Failure::into_reply);
+                alert.inspect(|alert| alert.note_answer());
                 Ok::<_, Infallible>(reply::with_common_headers(reply))
             }
         });
@@ -134,7 +140,7 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
             let mut builder = http1::Builder::new();
             builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).title_case_headers(true);
             let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+            if stop.run_until_cancelled(alert.run(connection.as_mut())).await.is_none() {
                 connection.as_mut().graceful_shutdown();
                 let _ = connection.await;
             }
