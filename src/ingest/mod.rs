@@ -4,6 +4,7 @@ mod account;
 pub mod decoder;
 pub mod import;
 mod intake;
+mod ledger;
 pub mod line;
 pub mod message;
 pub mod payload;
@@ -20,7 +21,8 @@ use prometheus::Histogram;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 pub use account::{Account, Tally};
-pub use intake::{BadLines, Intake};
+pub use intake::Intake;
+pub use ledger::BadLines;
 pub use rejects::{Notice, Origin, Reject, Rejects};
 
 use crate::base::limits::{Budget, KIB};

@@ -30,6 +30,7 @@ impl LineStream {
     }
 
     pub fn feed(&mut self, mut piece: &[u8], intake: &mut Intake) {
+        intake.renew_arrivals();
         while self.skipping || !self.unfinished.is_empty() {
             let newline = memchr(b'\n', piece);
             let (head, rest) = piece.split_at(newline.map_or(piece.len(), |at| at + 1));

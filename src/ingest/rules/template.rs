@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use ring::digest::{SHA256, digest};
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::pattern::Pattern;
 use crate::ingest::message::Message;
@@ -140,7 +140,7 @@ fn push_part(buffer: &mut String, part: &Part, origin: Origin, document: &Docume
         Part::SenderDigest => {
             if let Some(sender) = [message.user, message.client_id].into_iter().flatten().find(|name| !name.is_empty())
             {
-                for byte in &Sha256::digest(sender)[..DIGEST_BYTES] {
+                for byte in &digest(&SHA256, sender.as_bytes()).as_ref()[..DIGEST_BYTES] {
                     // Writing to a string cannot fail.
                     _ = write!(buffer, "{byte:02x}");
                 }
