@@ -17,8 +17,7 @@ pub const MQTT_CONTROL_BYTES: usize = 80 * KIB;
 
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///
-/// The shares add up to less than the whole: the rest is for sockets, running queries, flushes and compactions. Where
-/// more memory would buy nothing, a share has a cap of its own.
+/// Each share is enforced by itself. Where more memory would buy nothing, a share has a cap of its own.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub total: usize,
