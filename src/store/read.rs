@@ -136,12 +136,18 @@ impl Table {
                     if !newest.could_gain_from(piece.times) {
                         return Ok(ControlFlow::Break(()));
                     }
-                    if !(piece.nothing_new && previous_is_seen) {
-                        frame.clear();
-                        masks.read_piece(index, file, &piece, range, columns, &mut frame)?;
-                        newest.take_from(&frame);
-                        previous_is_seen = range.covers(piece.times) && !masks.touch_file(index, piece.times);
+                    if piece.nothing_new && previous_is_seen {
+                        return Ok(ControlFlow::Continue(()));
                     }
+                    // Mostly the first row has every column, and then the rest need not be decoded.
+                    for times in [TimeRange::at(piece.times.newest), piece.times] {
+                        if times.overlaps(range) && newest.could_gain_from(times) {
+                            frame.clear();
+                            masks.read_piece(index, file, &piece, times.intersect(range), columns, &mut frame)?;
+                            newest.take_from(&frame);
+                        }
+                    }
+                    previous_is_seen = range.covers(piece.times) && !masks.touch_file(index, piece.times);
                     Ok(ControlFlow::Continue(()))
                 })?;
             }
