@@ -106,6 +106,15 @@ impl TimeRange {
         time.checked_sub(1).map_or(TimeRange::EMPTY, |newest| TimeRange { oldest: Time::MIN, newest })
     }
 
+    /// The range of `width` that holds `time`, among those that start at `offset` plus a multiple of `width`.
+    #[inline]
+    pub fn aligned(time: Time, width: i64, offset: i64) -> TimeRange {
+        let phase = if offset == 0 { 0 } else { offset.rem_euclid(width) };
+        let past = time.rem_euclid(width) - phase;
+        let past = if past < 0 { past + width } else { past };
+        TimeRange { oldest: time.saturating_sub(past), newest: time.saturating_add(width - 1 - past) }
+    }
+
     pub fn is_empty(self) -> bool {
         self.oldest > self.newest
     }

@@ -116,7 +116,7 @@ impl RangeWriter {
     /// of the measurement has been seen; mostly the first page has them all.
     fn search(&mut self, plan: &Plan, pager: Pager, reader: &mut Reader) -> Result<Option<Vec<String>>> {
         let present = |Page { frame, rows, .. }: &Page| -> Vec<String> {
-            let columns = frame.columns().filter(|column| !column.cells_in(rows.clone()).is_empty());
+            let columns = frame.columns_in(rows.clone());
             columns.map(|column| String::from_utf8_lossy(&column.name).into_owned()).collect()
         };
         let (names, pager) = match self.search.take() {

@@ -128,6 +128,11 @@ impl Frame {
         self.columns.iter().filter(|column| !column.cells.is_empty())
     }
 
+    /// The columns that have a cell in `rows`.
+    pub fn columns_in(&self, rows: Range<u32>) -> impl Iterator<Item = &Column> {
+        self.columns().filter(move |column| !column.cells_in(rows.clone()).is_empty())
+    }
+
     /// At least the count of [`Frame::columns`], without counting them.
     pub(super) fn width(&self) -> usize {
         self.columns.len()

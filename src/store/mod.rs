@@ -196,15 +196,16 @@ impl Store {
 
     /// Returns the journal once it can take another record, doing whatever work that takes.
     fn make_room(&self) -> Result<parking_lot::MutexGuard<'_, Journal>> {
+        let limit = self.context.options.memstore_bytes;
+        let has_room = |journal: &Journal| journal.memstore_bytes < limit && journal.failed_at.is_none();
         loop {
             let mut journal = self.journal.lock();
-            if journal.memstore_bytes >= self.context.options.memstore_bytes {
+            if !has_room(&journal) {
                 journal.freeze(&self.tables());
             }
-            if journal.memstore_bytes < self.context.options.memstore_bytes && journal.failed_at.is_none() {
+            if has_room(&journal) {
                 return Ok(journal);
             }
-            journal.freeze(&self.tables());
             drop(journal);
             self.flush_frozen()?;
         }

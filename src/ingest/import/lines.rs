@@ -13,6 +13,7 @@ use crate::base::limits::{LINE_BYTES, MIB};
 use crate::ingest::line::{Precision, RawLine, check_series};
 use crate::ingest::payload::clock::TimeFormat;
 use crate::query::format::spelling::PRECISION_COMMENT;
+use crate::query::influxql::table_name;
 
 const PIECE_BYTES: usize = MIB;
 /// The most series that are remembered as well spelled.
@@ -78,8 +79,7 @@ impl Context<'_> {
     /// `--table` replaces only the database's name, so that two policies never overwrite each other.
     fn set_table(&mut self, policy: &str) {
         let name = self.options.table.as_deref().or(self.database.as_deref()).unwrap_or(self.options.table());
-        let is_default = ["", "autogen", "default"].contains(&policy);
-        self.table = if is_default { name.to_owned() } else { format!("{name}/{policy}") };
+        self.table = table_name(name, Some(policy));
     }
 
     fn is_internal(&self) -> bool {

@@ -17,9 +17,9 @@ use super::pattern::Pattern;
 use super::rule::{Format, Rule};
 use super::template::Template;
 use crate::ingest::payload::clock::{Clock, TimeFormat};
+use crate::table::DEFAULT_TABLE;
 use crate::table::settings::check_table_name;
 
-const DEFAULT_TABLE: &str = "readings";
 const DEFAULT_MEASUREMENT: &str = "mqtt";
 const TOPIC_TAG: &str = "topic";
 

@@ -33,7 +33,7 @@ impl Buckets {
     pub fn around(self, time: Time) -> TimeRange {
         match self {
             Buckets::One => TimeRange::ALL,
-            Buckets::Fixed { width, offset, zone: Tz::UTC } => aligned(time, width.max(1), offset),
+            Buckets::Fixed { width, offset, zone: Tz::UTC } => TimeRange::aligned(time, width.max(1), offset),
             Buckets::Fixed { width, offset, zone } if width <= HOUR => short(time, width.max(1), offset, zone),
             Buckets::Fixed { width, offset, zone } => {
                 let (width, offset) = (i128::from(width), i128::from(offset));
@@ -75,18 +75,10 @@ pub(super) fn too_many() -> QueryError {
     QueryError::Invalid(format!("that is more than {MOST_BUCKETS} buckets; make them wider or the range shorter"))
 }
 
-#[inline]
-fn aligned(time: Time, width: i64, offset: i64) -> TimeRange {
-    let phase = if offset == 0 { 0 } else { offset.rem_euclid(width) };
-    let past = time.rem_euclid(width) - phase;
-    let past = if past < 0 { past + width } else { past };
-    TimeRange { oldest: time.saturating_sub(past), newest: time.saturating_add(width - 1 - past) }
-}
-
 /// A bucket of at most an hour, which is cut short where the clocks change by other than whole buckets.
 fn short(time: Time, width: i64, offset: i64, zone: Tz) -> TimeRange {
     let shift = zone_offset(zone, time);
-    let TimeRange { oldest, newest } = aligned(time, width, offset.rem_euclid(width) - shift);
+    let TimeRange { oldest, newest } = TimeRange::aligned(time, width, offset.rem_euclid(width) - shift);
     let reach_towards = |mut outside: Time| {
         if (zone_offset(zone, outside) - shift) % width == 0 {
             return outside;

@@ -1,4 +1,4 @@
-//! The HTTP API: Saltern's own, and InfluxDB's. `docs/http-api.md` is its manual.
+//! The HTTP API: Saltern's own, and InfluxDB's. `routes.rs` lists every path.
 
 mod admin;
 mod alert;

@@ -21,7 +21,7 @@ pub struct Windows {
 impl Windows {
     pub fn new(schema: &Schema, family: usize, now: Time) -> Windows {
         Windows {
-            today: (schema.kind != TableKind::Plain).then(|| aligned(now, DAY).oldest),
+            today: (schema.kind != TableKind::Plain).then(|| TimeRange::aligned(now, DAY, 0).oldest),
             widest: schema.families[family].ttl.map_or(i64::MAX, |ttl| ttl / 4),
         }
     }
@@ -32,8 +32,9 @@ impl Windows {
         if future.contains(time) {
             return future;
         }
-        let mut windows = WIDTHS.into_iter().filter(|&width| width <= self.widest).map(|width| aligned(time, width));
-        windows.find(|window| window.newest < today).unwrap_or(aligned(time, DAY))
+        let mut windows =
+            WIDTHS.into_iter().filter(|&width| width <= self.widest).map(|width| TimeRange::aligned(time, width, 0));
+        windows.find(|window| window.newest < today).unwrap_or(TimeRange::aligned(time, DAY, 0))
     }
 
     /// The window that holds all of `times`, if one does.
@@ -49,11 +50,6 @@ impl Windows {
             Some(window)
         })
     }
-}
-
-fn aligned(time: Time, width: i64) -> TimeRange {
-    let into = time.rem_euclid(width);
-    TimeRange { oldest: time.saturating_sub(into), newest: time.saturating_add(width - 1 - into) }
 }
 
 #[cfg(test)]

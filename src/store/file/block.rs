@@ -19,8 +19,7 @@ pub const MAX_ROWS: usize = 1 << 16;
 
 /// Encodes `rows` of a frame.
 pub fn encode(frame: &Frame, rows: Range<u32>, one_run: bool, out: &mut Vec<u8>) {
-    let mut columns: Vec<&Column> =
-        frame.columns().filter(|column| !column.cells_in(rows.clone()).is_empty()).collect();
+    let mut columns: Vec<&Column> = frame.columns_in(rows.clone()).collect();
     columns.sort_unstable_by_key(|column| &column.name);
     out.put_varint(rows.len() as u64);
     out.put_varint(frame.weight(rows.clone()) as u64);

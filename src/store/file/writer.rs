@@ -109,7 +109,7 @@ impl FileWriter {
 
     /// Cuts by column too, so that one cell of a very wide row is as quick to read as any other.
     fn add_wide_rows(&mut self, key: &[u8], frame: &Frame, rows: Range<u32>, times: TimeRange) -> Result<()> {
-        let mut columns: Vec<&Column> = frame.columns().filter(|it| !it.cells_in(rows.clone()).is_empty()).collect();
+        let mut columns: Vec<&Column> = frame.columns_in(rows.clone()).collect();
         columns.sort_unstable_by_key(|column| &column.name);
         for columns in columns.chunks(self.sizes.columns) {
             let mut slice = Frame::default();
@@ -130,7 +130,7 @@ impl FileWriter {
         columns: Option<(&[u8], &[u8])>,
     ) -> Result<()> {
         let weight = frame.weight(rows.clone());
-        let names = || frame.columns().filter(|it| !it.cells_in(rows.clone()).is_empty()).map(|column| &column.name);
+        let names = || frame.columns_in(rows.clone()).map(|column| &column.name);
         let same_key = !self.previous_columns.is_empty() && self.last_key() == Some(key);
         let nothing_new = same_key && names().all(|name| self.previous_columns.binary_search(name).is_ok());
         self.previous_columns.clear();
