@@ -56,6 +56,7 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let (path, budget, metrics) = (options.data_dir()?, options.budget()?, Metrics::new()?);
     let cannot_open = || format!("cannot open the data directory {}", path.display());
     let disk = Arc::new(OsDisk::open(&path).with_context(cannot_open)?);
+    store::Restoration::check_none_unfinished(&*disk).with_context(cannot_open)?;
     let store = Store::open(disk, Arc::new(SystemClock::default()), store::Options::new(budget, cores))
         .with_context(cannot_open)?;
     let database = Arc::new(Database::open(store, budget, cores, schemas.tables)?);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::checkpoint::Pins;
 use super::error::{Error, Result};
 use super::file::{BlockCache, BlockSizes};
 use super::file_name::FileName;
@@ -47,6 +48,7 @@ pub(super) struct Context {
     pub cache: BlockCache,
     pub next_number: AtomicU64,
     pub closing: AtomicBool,
+    pub pins: Pins,
 }
 
 impl Context {
@@ -55,9 +57,11 @@ impl Context {
         self.next_number.fetch_add(1, Relaxed)
     }
 
-    /// Removes a file that nothing names. If that fails, the next start removes it.
+    /// Removes a file that nothing names, once no checkpoint holds it. If that fails, the next start removes it.
     pub fn discard(&self, name: FileName) {
-        if let Err(error) = self.disk.remove(&name.to_string()) {
+        if !self.pins.put_off_discarding(name)
+            && let Err(error) = self.disk.remove(&name.to_string())
+        {
             tracing::debug!(%name, %error, "cannot remove a file that is no longer needed");
         }
     }

@@ -58,13 +58,17 @@ fn first_line(version: u32, json: &[u8]) -> String {
     format!("saltern {version} {:08x}\n", crc32fast::hash(json))
 }
 
+pub fn encode(manifest: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let json = serde_json::to_vec(manifest)?;
+    Ok([first_line(FORMAT, &json).as_bytes(), &json].concat())
+}
+
 /// If this fails, either the old manifest or the new one may be in force.
 pub fn write(context: &Context, name: FileName, manifest: &impl Serialize) -> Result<()> {
     let (disk, temporary) = (&context.disk, FileName::Temporary(context.next_number()));
     let replace = || {
-        let json = serde_json::to_vec(manifest)?;
         let mut file = disk.create(&temporary.to_string())?;
-        file.append(&[first_line(FORMAT, &json).as_bytes(), &json].concat())?;
+        file.append(&encode(manifest)?)?;
         file.sync()?;
         // The names of the files that it lists must be safe before it is.
         disk.sync_names()?;

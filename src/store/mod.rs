@@ -6,6 +6,7 @@
 //! Locks are taken in this order: `compacting`, `flushing`, `journal`, `node`, and then those of tables and regions.
 
 mod batch;
+mod checkpoint;
 mod codec;
 mod compaction;
 mod context;
@@ -25,6 +26,7 @@ mod read;
 mod reader;
 mod recovery;
 mod region;
+mod restoration;
 mod schema;
 mod split;
 mod table;
@@ -37,6 +39,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use parking_lot::{Mutex, RwLock};
 
 pub use batch::{Batch, Change, Key, Label, RowWriter, Tombstone, for_each_entry};
+pub use checkpoint::{Checkpoint, CheckpointFile};
 pub use codec::chunk::{Header, Summary};
 pub use compaction::Pace;
 pub use context::Options;
@@ -47,6 +50,7 @@ pub use frame::{Cell, Column, Columns, Frame};
 pub use merge::{Scan, Shortcut};
 pub use read::TimedValue;
 pub use reader::{Reader, Snapshot};
+pub use restoration::Restoration;
 pub use schema::{Family, Schema, TableKind};
 pub use table::{FileStatus, Observer, RegionStatus, Table};
 pub use workers::{SyncPolicy, Workers, Write};
@@ -164,13 +168,17 @@ impl Store {
         Ok(())
     }
 
-    /// Writes the manifest of the store as it is, but for one table that is about to be added or changed.
-    fn write_node_manifest(&self, node: &mut Node, changed: Option<TableEntry>) -> Result<()> {
+    /// The manifest of the store as it is, but for one table that is about to be added or changed.
+    fn node_manifest(&self, node: &Node, changed: Option<TableEntry>) -> NodeManifest {
         let mut tables: Vec<TableEntry> = self.tables().iter().map(|table| table.manifest_entry()).collect();
         tables.retain(|table| changed.as_ref().is_none_or(|changed| changed.id != table.id));
         tables.extend(changed);
         let (next_number, time) = (self.context.next_number.load(Relaxed), self.context.time.mark());
-        let manifest = NodeManifest { next_number, flushed_sequence: node.flushed_sequence, time, tables };
+        NodeManifest { next_number, flushed_sequence: node.flushed_sequence, time, tables }
+    }
+
+    fn write_node_manifest(&self, node: &mut Node, changed: Option<TableEntry>) -> Result<()> {
+        let manifest = self.node_manifest(node, changed);
         let written = manifest::write(&self.context, FileName::NodeManifest, &manifest);
         node.in_doubt = written.is_err();
         written

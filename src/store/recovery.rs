@@ -41,6 +41,7 @@ impl Store {
             cache: BlockCache::new(options.cache_bytes),
             next_number: numbers.max().unwrap_or(1).into(),
             closing: false.into(),
+            pins: Default::default(),
         });
         let (is_new, flushed_sequence) = (node.is_none(), node.as_ref().map_or(0, |node| node.flushed_sequence));
         let open = |entry: TableEntry| Ok((entry.name.clone(), Arc::new(open_table(&context, entry, &names)?)));

@@ -108,11 +108,21 @@ impl Region {
         Ok(())
     }
 
-    fn write_manifest(&self, context: &Context, progress: Progress, files: &Files) -> Result<()> {
+    /// The manifest of the region as it is, and the files that it names.
+    pub fn manifest_and_files(&self) -> (RegionManifest, Files) {
+        let progress = self.progress.lock();
+        let files = self.layers().files.clone();
+        (self.manifest(*progress, &files), files)
+    }
+
+    fn manifest(&self, progress: Progress, files: &Files) -> RegionManifest {
         let Progress { epoch, flushed_sequence } = progress;
         let files = files.iter().map(|files| files.iter().map(|file| (file.number, file.size)).collect()).collect();
-        let manifest = RegionManifest { keys: self.keys.clone(), epoch, flushed_sequence, files };
-        manifest::write(context, FileName::RegionManifest(self.id), &manifest)
+        RegionManifest { keys: self.keys.clone(), epoch, flushed_sequence, files }
+    }
+
+    fn write_manifest(&self, context: &Context, progress: Progress, files: &Files) -> Result<()> {
+        manifest::write(context, FileName::RegionManifest(self.id), &self.manifest(progress, files))
     }
 
     /// Whether all of a file is in this region, rather than shared with a sibling since a split.

@@ -1,0 +1,136 @@
+//! Checkpoints: the files of a data directory as they stood at one point in write order, readable while serving.
+//!
+//! A checkpoint is what a crash at that point would have left: manifests, the store files that they name, and the logs
+//! up to their lengths then. It copies nothing but the manifests, and keeps the rest from being removed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::context::Context;
+use super::error::{InFile, Result};
+use super::file_name::FileName;
+use super::{Store, manifest};
+
+pub struct Checkpoint {
+    context: Arc<Context>,
+    /// The node manifest is last.
+    files: Vec<CheckpointFile>,
+}
+
+pub struct CheckpointFile {
+    name: FileName,
+    pub size: u64,
+    /// Of a manifest, whose file is replaced as the store goes on.
+    content: Option<Vec<u8>>,
+}
+
+impl CheckpointFile {
+    pub fn name(&self) -> String {
+        self.name.to_string()
+    }
+
+    /// Whether its name stands for the same bytes for as long as the store is open.
+    pub fn is_immutable(&self) -> bool {
+        matches!(self.name, FileName::Store(_))
+    }
+}
+
+impl Store {
+    /// Holds everything committed before the call. Writes pause only while the files are listed.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        // Store files are much smaller than the WAL. But a disk that takes no writes is no reason to go without a copy.
+        if let Err(error) = self.flush() {
+            tracing::warn!(%error, "cannot flush before a checkpoint, which will hold the log instead");
+        }
+        let (_flushing, journal, node) = (self.flushing.lock(), self.journal.lock(), self.node.lock());
+        let mut checkpoint = Checkpoint { context: self.context.clone(), files: Vec::new() };
+        let mut pinned = BTreeSet::new();
+        for (_, region) in self.regions() {
+            // Compaction goes on meanwhile, but cannot remove a file while `files` holds it.
+            let (manifest, files) = region.manifest_and_files();
+            for file in files.iter().flatten().filter(|file| pinned.insert(file.number)) {
+                checkpoint.pin(FileName::Store(file.number), file.size);
+            }
+            checkpoint.add_manifest(FileName::RegionManifest(region.id), &manifest)?;
+        }
+
+        let tables: BTreeSet<u64> = self.tables().iter().map(|table| table.id).collect();
+        let frozen = journal.frozen.iter().flat_map(|generation| &generation.segments);
+        let segments: BTreeSet<u64> = frozen.chain(&journal.segments).copied().collect();
+        let is_live_log = |name: &FileName| match name {
+            FileName::Wal(segment) => segments.contains(segment),
+            FileName::Dictionary { table, .. } => tables.contains(table),
+            _ => false,
+        };
+        let names = self.context.disk.list().in_file("the data directory")?;
+        for log in names.iter().filter_map(|name| FileName::parse(name)).filter(is_live_log) {
+            checkpoint.pin(log, self.context.disk.size(&log.to_string()).in_file(&log.to_string())?);
+        }
+        checkpoint.add_manifest(FileName::NodeManifest, &self.node_manifest(&node, None))?;
+        Ok(checkpoint)
+    }
+}
+
+impl Checkpoint {
+    pub fn files(&self) -> &[CheckpointFile] {
+        &self.files
+    }
+
+    /// Reads up to `len` bytes of one of its files.
+    pub fn read(&self, file: &CheckpointFile, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let offset = offset.min(file.size);
+        let len = (file.size - offset).min(len as u64) as usize;
+        match &file.content {
+            Some(content) => Ok(content[offset as usize..][..len].to_vec()),
+            None => self.context.disk.read(&file.name(), offset, len).in_file(&file.name()),
+        }
+    }
+
+    fn pin(&mut self, name: FileName, size: u64) {
+        self.context.pins.0.lock().entry(name).or_default().holders += 1;
+        self.files.push(CheckpointFile { name, size, content: None });
+    }
+
+    fn add_manifest(&mut self, name: FileName, manifest: &impl serde::Serialize) -> Result<()> {
+        let content = manifest::encode(manifest).in_file(&name.to_string())?;
+        self.files.push(CheckpointFile { name, size: content.len() as u64, content: Some(content) });
+        Ok(())
+    }
+}
+
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        for file in self.files.iter().filter(|file| file.content.is_none()) {
+            if self.context.pins.release(file.name) {
+                self.context.discard(file.name);
+            }
+        }
+    }
+}
+
+/// The files that checkpoints hold.
+#[derive(Default)]
+pub(super) struct Pins(Mutex<HashMap<FileName, Pin>>);
+
+#[derive(Default)]
+struct Pin {
+    holders: usize,
+    is_discarded: bool,
+}
+
+impl Pins {
+    /// Says whether a checkpoint holds the file, in which case the last to let go will discard it.
+    pub fn put_off_discarding(&self, name: FileName) -> bool {
+        self.0.lock().get_mut(&name).map(|pin| pin.is_discarded = true).is_some()
+    }
+
+    /// Says whether the file is due to be discarded now.
+    fn release(&self, name: FileName) -> bool {
+        let mut pins = self.0.lock();
+        let Some(pin) = pins.get_mut(&name) else { return false };
+        pin.holders -= 1;
+        pin.holders == 0 && pins.remove(&name).is_some_and(|pin| pin.is_discarded)
+    }
+}
