@@ -14,6 +14,13 @@ pub const TABLES: usize = 1_000;
 pub const TOPIC_BYTES: usize = 2 * KIB;
 /// The largest MQTT packet other than a PUBLISH. It allows for a CONNECT with the largest will.
 pub const MQTT_CONTROL_BYTES: usize = 80 * KIB;
+/// The longest filter, its number of terms and how deep they nest.
+pub const FILTER_BYTES: usize = MIB;
+pub const FILTER_TERMS: usize = 4_096;
+pub const FILTER_DEPTH: usize = 32;
+/// The regular expressions in one filter, and the size of each once it is compiled.
+pub const FILTER_REGEXES: usize = 32;
+pub const FILTER_REGEX_BYTES: usize = 256 * KIB;
 
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///

@@ -8,6 +8,7 @@ mod bucketed;
 mod condition;
 mod delete;
 mod each;
+pub mod filter;
 pub mod format;
 mod gaps;
 mod grouping;

@@ -48,6 +48,11 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
+    pub fn with_prefix(prefix: &[u8]) -> KeyRange {
+        let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
+        KeyRange { start: prefix.to_vec(), end: last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat()) }
+    }
+
     pub fn contains(&self, key: &[u8]) -> bool {
         &self.start[..] <= key && self.end.as_ref().is_none_or(|end| key < &end[..])
     }

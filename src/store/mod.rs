@@ -61,7 +61,8 @@ use context::Context;
 use error::InFile;
 use file_name::FileName;
 use journal::Journal;
-use manifest::{KeyRange, NodeManifest, TableEntry};
+pub use manifest::KeyRange;
+use manifest::{NodeManifest, TableEntry};
 use region::{Layers, Progress, Region};
 
 /// After the disk has failed, writes are refused for this long before one may try it again.
