@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod disk;
 pub mod limits;
+pub mod piece;
 pub mod time;
 pub mod topic;
 pub mod value;

@@ -30,7 +30,11 @@ impl Client {
     }
 
     pub fn post(&self, path: &str, parameters: &Parameters) -> Result<Value> {
-        parse(self.body(self.agent().post(self.address(path, parameters)).send_empty())?)
+        parse(self.post_for_stream(path, parameters)?)
+    }
+
+    pub fn post_for_stream(&self, path: &str, parameters: &Parameters) -> Result<impl BufRead + use<>> {
+        self.body(self.agent().post(self.address(path, parameters)).send_empty())
     }
 
     /// Posts a body. Returns the status, whatever it is, and the reply if that is JSON.

@@ -38,6 +38,15 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("explain", &["explain home/kitchen '{\"temp\":21.5}'", "explain plant/pump - --schemas schemas < payload.json"]),
     ("flush", &["flush"]),
     ("compact", &["compact --url http://127.0.0.1:8086"]),
+    ("backup", &["backup /mnt/usb/saltern", "backup s3://plant/saltern --keep 30", "backup /mnt/usb/saltern --list"]),
+    (
+        "restore",
+        &[
+            "restore /mnt/usb/saltern",
+            "restore s3://plant/saltern --backup 12 --data-dir /var/lib/saltern",
+            "restore /mnt/usb/saltern --verify",
+        ],
+    ),
     (
         "completions",
         &[

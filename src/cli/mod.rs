@@ -1,5 +1,6 @@
 //! The commands, and their output.
 
+mod backup;
 mod client;
 mod delete;
 mod examples;
@@ -55,6 +56,10 @@ enum Command {
     Flush(client::Client),
     /// Rewrite the store files without what was deleted, overwritten or has expired
     Compact(client::Client),
+    /// Copy a running daemon's data to a folder or S3, sending only what is new
+    Backup(backup::Backup),
+    /// Check a backup, and make a new data directory of it; needs no daemon
+    Restore(backup::Restore),
     /// Print the script that makes a shell complete these commands
     Completions { shell: clap_complete::Shell },
 }
@@ -78,6 +83,8 @@ pub fn main() -> ExitCode {
         Command::Explain(explain) => explain.run(out),
         Command::Flush(client) => operate::maintain(&client, "/api/v1/flush", out),
         Command::Compact(client) => operate::maintain(&client, "/api/v1/compact", out),
+        Command::Backup(backup) => backup.run(out),
+        Command::Restore(restore) => restore.run(out),
         Command::Completions { shell } => print_completions(shell, out),
     };
     match outcome.and(out.flush().map_err(Into::into)) {

@@ -42,7 +42,7 @@ impl Progress {
         }
     }
 
-    fn advance(&self, bytes: usize) {
+    pub fn advance(&self, bytes: usize) {
         let done = self.done.get() + bytes as u64;
         self.done.set(done);
         if self.next_draw.get().is_none_or(|next| Instant::now() < next) {

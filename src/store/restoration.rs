@@ -23,6 +23,11 @@ impl Restoration<'_> {
         FileName::parse(name).is_some_and(|name| !matches!(name, FileName::Temporary(_)))
     }
 
+    /// Whether files of these names would open as the store that they were, and not as a new one.
+    pub fn can_be_whole<'a>(names: impl IntoIterator<Item = &'a str>) -> bool {
+        names.into_iter().any(|name| FileName::parse(name) == Some(FileName::NodeManifest))
+    }
+
     /// Fails if the directory is what a restore left when it was cut short.
     pub fn check_none_unfinished(disk: &dyn Disk) -> io::Result<()> {
         match disk.list()?.iter().any(|name| name == MARKER) {

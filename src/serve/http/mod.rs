@@ -2,6 +2,7 @@
 
 mod admin;
 mod alert;
+mod checkpoint;
 mod influx;
 mod read;
 mod rejects;
@@ -49,6 +50,7 @@ pub struct Api {
     started: Instant,
     /// Flushes and compactions that are asked for take turns, so that they never hold more than one thread.
     maintenance: tokio::sync::Mutex<()>,
+    checkpoints: checkpoint::Checkpoints,
 }
 
 impl Api {
@@ -60,6 +62,7 @@ impl Api {
             mqtt,
             started: Instant::now(),
             maintenance: Default::default(),
+            checkpoints: Default::default(),
         }
     }
 

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, influx, read, rejects, status, tail, write};
+use super::{Request, admin, checkpoint, influx, read, rejects, status, tail, write};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 
 type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
@@ -38,6 +38,8 @@ static ROUTES: &[Route] = &[
     route(POST, "/api/v1/delete", Some(Admin), |request| Box::pin(admin::delete(request))),
     route(POST, "/api/v1/flush", Some(Admin), |request| Box::pin(admin::flush(request))),
     route(POST, "/api/v1/compact", Some(Admin), |request| Box::pin(admin::compact(request))),
+    route(POST, "/api/v1/checkpoint", Some(Admin), |request| Box::pin(checkpoint::open(request))),
+    route(GET, "/api/v1/checkpoint/piece", Some(Admin), |request| Box::pin(checkpoint::piece(request))),
     route(GET, "/api/v1/rejects", Some(Read), |request| Box::pin(rejects::list(request))),
     route(POST, "/api/v1/rejects/replay", Some(Admin), |request| Box::pin(rejects::replay(request))),
     route(GET, "/api/v1/status", Some(Read), |request| Box::pin(status::status(request))),
