@@ -1,5 +1,7 @@
 //! The bounds on input, and the shares of the memory budget.
 
+use std::time::Duration;
+
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
@@ -14,6 +16,19 @@ pub const TABLES: usize = 1_000;
 pub const TOPIC_BYTES: usize = 2 * KIB;
 /// The largest MQTT packet other than a PUBLISH. It allows for a CONNECT with the largest will.
 pub const MQTT_CONTROL_BYTES: usize = 80 * KIB;
+pub const USER_NAME_BYTES: usize = 128;
+/// The longest token or password.
+pub const SECRET_BYTES: usize = KIB;
+/// How many tables or topics one right of one user may name.
+pub const PATTERNS_PER_RIGHT: usize = 64;
+
+/// The time for each of a TLS handshake, an HTTP head and an MQTT CONNECT.
+pub const GREETING_TIME: Duration = Duration::from_secs(20);
+/// How long an HTTP connection may be idle between requests.
+pub const HTTP_IDLE_TIME: Duration = Duration::from_secs(300);
+/// How long a client may take none of a reply, and how long once [`Budget::stalled_replies`] is used up.
+pub const STALL_TIME: Duration = Duration::from_secs(300);
+pub const CROWDED_STALL_TIME: Duration = Duration::from_secs(2);
 /// The longest filter, its number of terms and how deep they nest.
 pub const FILTER_BYTES: usize = MIB;
 pub const FILTER_TERMS: usize = 4_096;
@@ -85,9 +100,34 @@ impl Budget {
         self.total / 32
     }
 
-    /// A count: of the MQTT listener's connections, and also of its persistent sessions.
-    pub fn mqtt_connections(self) -> usize {
+    /// A count: of the MQTT listener's persistent sessions.
+    pub fn mqtt_sessions(self) -> usize {
         self.total / (8 * KIB)
+    }
+
+    /// A count.
+    pub fn users(self) -> usize {
+        self.total / (4 * KIB)
+    }
+
+    /// The connections of one listener, while they are idle or send little.
+    pub fn connections(self) -> usize {
+        self.total / 3
+    }
+
+    /// The large reads and batches of one listener's connections.
+    pub fn busy_connections(self) -> usize {
+        (self.total / 16).min(256 * MIB)
+    }
+
+    /// One listener's large lines, heads and bodies of which only a part has arrived.
+    pub fn unfinished_input(self) -> usize {
+        (self.total / 16).clamp(4 * LINE_BYTES, 256 * MIB)
+    }
+
+    /// The replies that one listener's clients are not taking.
+    pub fn stalled_replies(self) -> usize {
+        (self.total / 16).min(256 * MIB)
     }
 
     /// The series catalogs of all tables together.

@@ -5,6 +5,7 @@ pub mod disk;
 pub mod limits;
 pub mod piece;
 pub mod time;
+pub mod tls;
 pub mod topic;
 pub mod value;
 pub mod word;

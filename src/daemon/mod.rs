@@ -21,7 +21,8 @@ use crate::base::disk::OsDisk;
 use crate::base::limits::Budget;
 use crate::ingest::Ingest;
 use crate::ingest::rules::Rules;
-use crate::serve::listener::{Listener, Shutdown};
+use crate::serve::access::Users;
+use crate::serve::listener::{Listener, Settings, Shutdown, Tls};
 use crate::serve::metrics::Metrics;
 use crate::serve::mqtt::Mqtt;
 use crate::serve::mqtt::broker::Broker;
@@ -61,10 +62,13 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
         .with_context(cannot_open)?;
     let database = Arc::new(Database::open(store, budget, cores, schemas.tables)?);
 
+    let (users, tls) = (Users::load(database.clone())?, options.tls_files()?.map(Tls::start).transpose()?);
+    let doors = &Doors { options, users, tls, budget };
+
     // Bound only now, so that whoever can connect is served.
-    let http = bind("http", options.http, 8086, options)?;
-    let line = bind("line", options.line, 9009, options)?;
-    let mqtt = bind("mqtt", options.mqtt_address(), 1883, options)?;
+    let http = bind("http", options.http, 8086, doors)?;
+    let line = bind("line", options.line, 9009, doors)?;
+    let mqtt = bind("mqtt", options.mqtt_address(), 1883, doors)?;
 
     let fsync_seconds = metrics.fsync_seconds.clone();
     let on_sync = move |took: Duration| fsync_seconds.observe(took.as_secs_f64());
@@ -84,11 +88,11 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     banner += &format!("  data  {}\n", path.display());
     let (mqtt, mqtt_banner) = start_mqtt(mqtt, brokers, &ingest, budget, &shutdown).await?;
     if let Some(listener) = http {
-        banner += &format!("  http  http://{}\n", listener.address);
+        banner += &format!("  http  {}\n", listener.url());
         http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt), &shutdown);
     }
     if let Some(listener) = line {
-        banner += &format!("  line  tcp://{}\n", listener.address);
+        banner += &format!("  line  {}\n", listener.url());
         line::serve(listener, ingest.clone(), database.table_or_create(DEFAULT_TABLE)?, &shutdown);
     }
     // Nobody may be reading, and that is no reason to stop.
@@ -115,15 +119,30 @@ async fn start_mqtt(
     budget: Budget,
     shutdown: &Shutdown,
 ) -> Result<(Mqtt, String)> {
-    let mut banner = listener.as_ref().map_or(String::new(), |it| format!("  mqtt  mqtt://{}\n", it.address));
+    let mut banner = listener.as_ref().map_or(String::new(), |it| format!("  mqtt  {}\n", it.url()));
     banner.extend(brokers.iter().map(|broker| format!("  from  {}\n", broker.name())));
     let broker = listener.map(|listener| Broker::serve(listener, ingest.clone(), budget, shutdown)).transpose()?;
     let subscribers = Subscriber::start_all(brokers, ingest, budget, shutdown).await?;
     Ok((Mqtt { broker, subscribers }, banner))
 }
 
-fn bind(name: &str, given: Option<Text<Address>>, default_port: u16, options: &Options) -> Result<Option<Listener>> {
+/// What decides who may use a listener, and how.
+struct Doors<'a> {
+    options: &'a Options,
+    users: Arc<Users>,
+    tls: Option<Arc<Tls>>,
+    budget: Budget,
+}
+
+fn bind(name: &str, given: Option<Text<Address>>, default_port: u16, doors: &Doors) -> Result<Option<Listener>> {
     let address =
         given.map_or(Some(SocketAddr::from((Ipv4Addr::LOCALHOST, default_port))), |Text(Address(address))| address);
-    address.map(|address| Listener::bind(name, address, options.grant(name)).map_err(|why| anyhow!(why))).transpose()
+    let settings = Settings {
+        users: doors.users.clone(),
+        grants: doors.options.grants(name),
+        host_names: doors.options.host_name.clone(),
+        tls: doors.tls.clone().filter(|_| doors.options.wants_tls(name)),
+        budget: doors.budget,
+    };
+    address.map(|address| Listener::bind(name, address, settings).map_err(|why| anyhow!(why))).transpose()
 }

@@ -5,11 +5,12 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::base::limits::Budget;
-use crate::serve::access::Rights;
+use crate::serve::access::Grant;
+use crate::serve::listener::{Protocol, TlsFiles};
 use crate::serve::mqtt::subscriber;
 use crate::store::SyncPolicy;
 
@@ -60,10 +61,32 @@ pub struct Options {
     #[serde(deserialize_with = "one_or_many")]
     pub topic: Vec<String>,
 
-    /// Let anyone who can reach a listener write to it, or do more: `mqtt`, `http=read+write`, `http=read+write+admin`
-    #[arg(long, env = "SALTERN_ANONYMOUS", value_name = "LISTENER[=RIGHTS]", value_delimiter = ',')]
+    /// Let anyone write to a listener, or do more, from anywhere or not: `mqtt`, `http=read+write`, `line@10.0.0.0/8`
+    #[arg(long, env = "SALTERN_ANONYMOUS", value_name = "LISTENER[=RIGHTS][@RANGES]", value_delimiter = ',')]
     #[serde(deserialize_with = "parse_each")]
-    pub anonymous: Vec<Text<Grant>>,
+    pub anonymous: Vec<Text<Anonymous>>,
+
+    /// A PEM file with the certificate chain for TLS; it and the other TLS files are read again when they change
+    #[arg(long, env = "SALTERN_TLS_CERT", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// A PEM file with the certificate's private key [default: the same file]
+    #[arg(long, env = "SALTERN_TLS_KEY", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
+
+    /// A PEM file with the authority of client certificates, each of which stands for the user of its common name
+    #[arg(long, env = "SALTERN_TLS_CLIENT_CA", value_name = "FILE")]
+    pub tls_client_ca: Option<PathBuf>,
+
+    /// The listeners that use TLS, such as `http,mqtt` [default: all, once there is a --tls-cert]
+    #[arg(long, env = "SALTERN_TLS", value_name = "LISTENER", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_many")]
+    pub tls: Vec<String>,
+
+    /// A name beside localhost by which browsers without credentials come through loopback, as from a proxy; repeatable
+    #[arg(long, env = "SALTERN_HOST_NAME", value_name = "NAME", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_many")]
+    pub host_name: Vec<String>,
 }
 
 impl Options {
@@ -88,6 +111,11 @@ impl Options {
             subscribe: if self.subscribe.is_empty() { file.subscribe } else { self.subscribe },
             topic: if self.topic.is_empty() { file.topic } else { self.topic },
             anonymous: if self.anonymous.is_empty() { file.anonymous } else { self.anonymous },
+            tls_cert: self.tls_cert.or(file.tls_cert.map(beside_file)),
+            tls_key: self.tls_key.or(file.tls_key.map(beside_file)),
+            tls_client_ca: self.tls_client_ca.or(file.tls_client_ca.map(beside_file)),
+            tls: if self.tls.is_empty() { file.tls } else { self.tls },
+            host_name: if self.host_name.is_empty() { file.host_name } else { self.host_name },
             config: self.config,
         })
     }
@@ -116,8 +144,24 @@ impl Options {
         self.mqtt.or((!self.subscribe.is_empty()).then_some(Text(Address(None))))
     }
 
-    pub fn grant(&self, listener: &str) -> Option<Rights> {
-        self.anonymous.iter().rfind(|grant| grant.0.listener == listener).map(|grant| grant.0.rights)
+    pub fn grants(&self, listener: &str) -> Vec<Grant> {
+        self.anonymous.iter().filter(|it| it.0.listener == listener).map(|it| it.0.grant.clone()).collect()
+    }
+
+    pub fn tls_files(&self) -> Result<Option<TlsFiles>> {
+        self.tls.iter().try_for_each(|name| Protocol::named(name).map(drop)).map_err(|why| anyhow!("--tls: {why}"))?;
+        let Some(certificate) = self.tls_cert.clone() else {
+            let is_asked_for = !self.tls.is_empty() || self.tls_key.is_some() || self.tls_client_ca.is_some();
+            ensure!(!is_asked_for, "TLS needs --tls-cert");
+            return Ok(None);
+        };
+        let key = self.tls_key.clone().unwrap_or_else(|| certificate.clone());
+        Ok(Some(TlsFiles { certificate, key, client_ca: self.tls_client_ca.clone() }))
+    }
+
+    /// Whether a listener uses the TLS files, if there are any.
+    pub fn wants_tls(&self, listener: &str) -> bool {
+        self.tls.is_empty() || self.tls.iter().any(|name| name == listener)
     }
 }
 
@@ -213,20 +257,16 @@ impl FromStr for Address {
 }
 
 #[derive(Clone, Debug)]
-pub struct Grant {
-    listener: String,
-    rights: Rights,
+pub struct Anonymous {
+    listener: &'static str,
+    grant: Grant,
 }
 
-impl FromStr for Grant {
+impl FromStr for Anonymous {
     type Err = String;
 
-    fn from_str(text: &str) -> Result<Grant, String> {
-        let (listener, rights) =
-            text.split_once('=').map_or((text, Ok(Rights::WRITE)), |(name, rights)| (name, rights.parse()));
-        if !["http", "line", "mqtt"].contains(&listener) {
-            return Err(format!("{listener:?} is not one of the listeners http, line and mqtt"));
-        }
-        Ok(Grant { listener: listener.to_owned(), rights: rights? })
+    fn from_str(text: &str) -> Result<Anonymous, String> {
+        let (listener, grant) = text.split_at(text.find(['=', '@']).unwrap_or(text.len()));
+        Ok(Anonymous { listener: Protocol::named(listener)?.name, grant: grant.trim_start_matches('=').parse()? })
     }
 }

@@ -8,6 +8,7 @@ mod ledger;
 pub mod line;
 pub mod message;
 pub mod payload;
+mod permit;
 mod rejects;
 pub mod rules;
 
@@ -23,6 +24,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 pub use account::{Account, Tally};
 pub use intake::Intake;
 pub use ledger::BadLines;
+pub use permit::Permit;
 pub use rejects::{Notice, Origin, Reject, Rejects};
 
 use crate::base::limits::{Budget, KIB};

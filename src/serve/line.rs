@@ -9,12 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use socket2::SockRef;
-use tokio::net::TcpStream;
+use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Right;
-use super::listener::{Listener, Shutdown};
+use super::listener::{Listener, Shutdown, Stream};
 use super::read_buffer::read_with;
 use crate::ingest::line::{Dialect, LineStream, Precision};
 use crate::ingest::{BATCH_BYTES, Ingest, Intake};
@@ -24,26 +23,32 @@ use crate::table::Readings;
 const DRAIN_PAUSE: Duration = Duration::from_millis(200);
 
 pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Arc<Readings>, shutdown: &Shutdown) {
-    let (account, stop, may_write) =
-        (ingest.account("tcp"), shutdown.requested.clone(), listener.rights().allow(Right::Write));
-    listener.serve(shutdown, move |mut stream, peer| {
+    let (account, stop) = (ingest.account("tcp"), shutdown.requested.clone());
+    listener.serve(shutdown, move |mut stream, visitor| {
+        let (caller, peer, stop) = (visitor.caller(), visitor.peer, stop.clone());
         let intake = Intake::new(ingest.clone(), account.clone(), Some(peer));
         let lines = LineStream::new(table.clone(), Dialect { precision: Precision::Auto, framed: false });
-        let stop = stop.clone();
+        let allowed = caller.require(Right::Write, &table.store.name);
         async move {
-            // Set from the start, so that the kernel also resets the connection if the daemon is killed.
-            if stream.set_zero_linger().is_ok() && may_write {
-                match take_lines(&mut stream, lines, intake, &stop).await {
-                    Ok(()) => drop(SockRef::from(&stream).set_linger(None)),
-                    Err(error) => tracing::debug!(%peer, %error, "resetting a line protocol connection"),
+            let served = async {
+                allowed?;
+                tokio::select! {
+                    biased;
+                    () = caller.revoked() => return Err("its right has been revoked".into()),
+                    taken = take_lines(&mut stream, lines, intake, &stop) => taken?,
                 }
+                stream.set_reset_on_drop(false)?;
+                Ok::<_, Box<dyn Error + Send + Sync>>(stream.shutdown().await?)
+            };
+            if let Err(error) = served.await {
+                tracing::debug!(%peer, %error, "resetting a line protocol connection");
             }
         }
     });
 }
 
 async fn take_lines(
-    stream: &mut TcpStream,
+    stream: &mut Stream,
     mut lines: LineStream,
     mut intake: Intake,
     stop: &CancellationToken,

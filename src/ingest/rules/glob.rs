@@ -1,8 +1,10 @@
 //! Patterns for names, in which `*` stands for any text and `?` for one character.
 
-use serde::Deserialize;
+use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+use serde::{Deserialize, Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(from = "String")]
 pub struct Glob {
     pattern: String,
@@ -16,7 +18,28 @@ impl From<String> for Glob {
     }
 }
 
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.pattern)
+    }
+}
+
+impl Serialize for Glob {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
+
 impl Glob {
+    pub fn matches_all(&self) -> bool {
+        self.pattern == "*"
+    }
+
+    /// A table also goes by the name of its InfluxDB database: `plant` matches `plant/one_week`.
+    pub fn matches_table(&self, table: &str) -> bool {
+        self.matches_all() || self.matches(table) || table.split_once('/').is_some_and(|(name, _)| self.matches(name))
+    }
+
     /// The one text that it matches, if it has no wildcard.
     pub fn literal(&self) -> Option<&str> {
         (!self.pattern.contains(['*', '?'])).then_some(&self.pattern)

@@ -13,6 +13,7 @@ mod template;
 
 use std::sync::LazyLock;
 
+pub use glob::Glob;
 use index::{Index, PatternId};
 pub(super) use pattern::Pattern;
 pub(super) use rule::Format;

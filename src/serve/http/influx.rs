@@ -3,9 +3,10 @@
 use hyper::header::{ACCEPT, REFERER};
 use hyper::{Method, StatusCode};
 
+use super::connection::is_from_browser;
 use super::read;
 use super::reply::{Failure, Reply};
-use super::{Request, header, is_from_browser};
+use super::{Request, header};
 use crate::base::time::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
 use crate::query::influxql::{Bindings, Effect, Query, Scope, Style};
 use crate::query::{self, Parameters};
@@ -51,8 +52,8 @@ fn parse_bindings(text: &str) -> Result<Bindings, String> {
 
 /// InfluxDB's libraries send changes by GET too. So can any web page, as the address of an image, with no `Origin`.
 fn check_allowed(request: &Request, effect: Effect) -> Result<(), Failure> {
-    request.require(match effect {
-        Effect::Reads => return request.require(Right::Read),
+    request.caller.require_on_all(match effect {
+        Effect::Reads => return Ok(request.caller.require_on_all(Right::Read)?),
         Effect::Creates => Right::Write,
         Effect::Changes => Right::Admin,
     })?;

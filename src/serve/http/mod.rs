@@ -3,30 +3,27 @@
 mod admin;
 mod alert;
 mod checkpoint;
+pub mod connection;
 mod influx;
 mod read;
 mod rejects;
-mod reply;
+pub mod reply;
 mod routes;
 mod status;
 mod tail;
 mod write;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, HOST, ORIGIN};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper::{HeaderMap, Method, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::header::CONTENT_TYPE;
+use hyper::{HeaderMap, StatusCode};
 use tokio_util::sync::CancellationToken;
 
-use super::access::{Right, Rights, check_origin};
+use super::access::Caller;
 use super::listener::{Listener, Shutdown};
 use super::metrics::Metrics;
 use super::mqtt::Mqtt;
@@ -34,11 +31,9 @@ use crate::base::limits::MIB;
 use crate::ingest::{Account, Ingest};
 use crate::query::Parameters;
 use crate::table::Database;
-use alert::Alert;
+use connection::Call;
 use reply::{Failure, Reply};
 
-/// How long a connection may be idle, or take over a request's headers.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const FORM_BYTES: usize = MIB;
 
 /// What the handlers share.
@@ -75,7 +70,7 @@ impl Api {
 struct Request {
     api: Arc<Api>,
     peer: SocketAddr,
-    rights: Rights,
+    caller: Caller,
     route: &'static str,
     /// Cancelled when the daemon is asked to stop.
     stop: CancellationToken,
@@ -83,11 +78,6 @@ struct Request {
 }
 
 impl Request {
-    fn require(&self, right: Right) -> Result<(), Failure> {
-        let why = || format!("this listener does not allow anyone to {}; see --anonymous", right.name());
-        if self.rights.allow(right) { Ok(()) } else { Err(Failure::new(StatusCode::FORBIDDEN, why())) }
-    }
-
     fn url_parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
         parameters.add_encoded(self.http.uri().query().unwrap_or_default().as_bytes());
@@ -107,56 +97,25 @@ impl Request {
     }
 }
 
-fn header(headers: &HeaderMap, name: impl hyper::header::AsHeaderName) -> Option<&str> {
+pub fn header(headers: &HeaderMap, name: impl hyper::header::AsHeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-/// Node's `fetch` sends `Sec-Fetch-Mode` too, but only browsers send `Sec-Fetch-Site`.
-fn is_from_browser(headers: &HeaderMap) -> bool {
-    headers.contains_key(ORIGIN)
-        || headers.contains_key("sec-fetch-site")
-        || header(headers, "user-agent").is_some_and(|agent| agent.starts_with("Mozilla/"))
-}
-
 /// Runs work that may wait for the disk on a thread that may block.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
 }
 
 pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
-    let (api, stop) = (Arc::new(api), shutdown.requested.clone());
-    let (rights, trusts_loopback) = (listener.rights(), listener.trusts_loopback());
-    listener.serve(shutdown, move |stream, peer| {
-        let (api, stopping, stop) = (api.clone(), stop.child_token(), stop.clone());
-        let alert = Arc::new(Alert::default());
-        let answers = alert.clone();
-        let service = service_fn(move |http: hyper::Request<Incoming>| {
-            let alert = (http.method() == Method::GET).then(|| answers.clone());
-            let request = Request { api: api.clone(), peer, rights, route: "", stop: stopping.clone(), http };
-            async move {
-                let reply = answer(request, trusts_loopback).await.unwrap_or_else(Failure::into_reply);
-                alert.inspect(|alert| alert.note_answer());
-                Ok::<_, Infallible>(reply::with_common_headers(reply))
-            }
-        });
-        async move {
-            let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).title_case_headers(true);
-            let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
-            if stop.run_until_cancelled(alert.run(connection.as_mut())).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
-            }
-        }
+    let api = Arc::new(api);
+    connection::serve(listener, shutdown, move |call| {
+        let answer = answer(api.clone(), call);
+        async { reply::with_common_headers(answer.await.unwrap_or_else(Failure::into_reply)) }
     });
 }
 
-async fn answer(request: Request, trusts_loopback: bool) -> Result<Reply, Failure> {
-    let headers = request.http.headers();
-    let (origin, host) = (header(headers, ORIGIN), header(headers, HOST).unwrap_or_default());
-    check_origin(origin, host, is_from_browser(headers), trusts_loopback)
-        .map_err(|why| Failure::new(StatusCode::FORBIDDEN, why))?;
-    let route = routes::find(request.http.method(), request.http.uri().path())?;
-    route.needs.map_or(Ok(()), |right| request.require(right))?;
-    (route.handler)(Request { route: route.path, ..request }).await
+async fn answer(api: Arc<Api>, Call { http, caller, peer, stop, .. }: Call) -> Result<Reply, Failure> {
+    let route = routes::find(http.method(), http.uri().path())?;
+    route.needs.map_or(Ok(()), |right| caller.require_on_all(right))?;
+    (route.handler)(Request { api, peer, caller, route: route.path, stop, http }).await
 }

@@ -11,6 +11,7 @@ use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, X_CONTEN
 use serde_json::json;
 
 use crate::query::QueryError;
+use crate::serve::access::Refusal;
 use crate::store;
 use crate::table::TableError;
 
@@ -84,6 +85,15 @@ impl From<store::Error> for Failure {
                 Failure::unavailable(error)
             }
             _ => Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Failure {
+        match refusal {
+            Refusal::Unknown(why) => Failure::new(StatusCode::UNAUTHORIZED, why),
+            Refusal::Forbidden(why) => Failure::new(StatusCode::FORBIDDEN, why),
         }
     }
 }

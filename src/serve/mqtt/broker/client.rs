@@ -9,6 +9,7 @@ use rmqtt_codec::v5::{
 };
 
 use super::Broker;
+use super::connection::Greeting;
 use super::mailbox::Mailbox;
 use super::routes::{Relay, Subscription};
 use super::seats::Seat;
@@ -17,7 +18,7 @@ use super::will::Will;
 use crate::base::limits::TOPIC_BYTES;
 use crate::ingest::Intake;
 use crate::ingest::message::Message;
-use crate::serve::access::Right;
+use crate::serve::access::Topics;
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::filter;
 use crate::serve::mqtt::link::Turn;
@@ -36,6 +37,8 @@ pub struct Client<'a> {
     broker: &'a Broker,
     seat: &'a Seat<'a>,
     session: Session,
+    may_publish: Topics,
+    may_subscribe: Topics,
     user: Option<Box<str>>,
     /// Whether the client chose its id. One that was made up for it would start a new series on every connection.
     is_named: bool,
@@ -48,8 +51,7 @@ impl<'a> Client<'a> {
     pub async fn admit(
         broker: &'a Broker,
         seat: &'a Seat<'a>,
-        connect: Box<v5::Connect>,
-        version: Version,
+        Greeting { connect, version, caller }: Greeting,
         peer: SocketAddr,
     ) -> store::Result<Client<'a>> {
         let found = if connect.clean_start { None } else { Session::find(broker, &seat.client_id).await? };
@@ -69,14 +71,28 @@ impl<'a> Client<'a> {
 
         let packet_limit = connect.max_packet_size.map_or(usize::MAX, |limit| limit.get() as usize);
         let mailbox = Mailbox::new(version, packet_limit, broker.relay_room.clone());
-        for (filter, subscription) in session.subscriptions().iter().filter(|_| broker.rights.allow(Right::Read)) {
+        let (may_publish, may_subscribe) = (caller.topics_to_publish(), caller.topics_to_subscribe());
+        for (filter, subscription) in session.subscriptions().iter().filter(|(filter, _)| may_subscribe.cover(filter)) {
             if !broker.routes.write().add(filter, &mailbox, *subscription) {
                 tracing::warn!(%peer, "no room to restore an MQTT subscription; raise --memory");
             }
         }
         let (user, will) = (connect.username.as_deref().map(Into::into), connect.last_will.map(Will::new));
         let aliases = HashMap::new();
-        Ok(Client { turn, mailbox, must_settle: true, broker, seat, session, user, is_named, aliases, will })
+        Ok(Client {
+            turn,
+            mailbox,
+            must_settle: true,
+            broker,
+            seat,
+            session,
+            may_publish,
+            may_subscribe,
+            user,
+            is_named,
+            aliases,
+            will,
+        })
     }
 
     /// Takes one read into the turn.
@@ -98,7 +114,7 @@ impl<'a> Client<'a> {
 
     #[inline]
     fn publish(&mut self, publish: Publish, relay: &mut Relay) -> Result<(), Ending> {
-        if !self.broker.rights.allow(Right::Write) {
+        if self.may_publish.is_empty() {
             return Err(Ending::Dismissed(Code::NotAuthorized, "the client may not publish"));
         }
         let aliased = publish.properties.topic_alias.map(|alias| self.resolve(alias, publish.topic)).transpose()?;
@@ -172,7 +188,7 @@ impl<'a> Client<'a> {
         let subscription = Subscription { id, no_local, retain_as_published };
         let is_new = !self.session.subscriptions().contains_key(filter);
         let is_one_too_many = is_new && self.session.subscriptions().len() >= MAX_SUBSCRIPTIONS;
-        if !self.broker.rights.allow(Right::Read) {
+        if !self.may_subscribe.cover(filter) {
             return SubscribeAckReason::NotAuthorized;
         } else if filter::check(filter).is_err() {
             return SubscribeAckReason::TopicFilterInvalid;

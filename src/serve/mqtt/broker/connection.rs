@@ -2,7 +2,6 @@
 //!
 //! What runs only at the start or the end is boxed, so that the task of an idle connection stays small.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use rmqtt_codec::error::DecodeError;
@@ -13,7 +12,8 @@ use super::Broker;
 use super::client::Client;
 use super::seats::Seat;
 use super::websocket::WebSocket;
-use crate::serve::access::Right;
+use crate::base::limits::GREETING_TIME;
+use crate::serve::access::{Caller, Credentials, Visitor};
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::link::{Link, Stream};
 use crate::serve::mqtt::wire::{Version, control, read_first_packet};
@@ -21,29 +21,28 @@ use crate::serve::mqtt::wire::{Version, control, read_first_packet};
 const CONNECT: u8 = 0x10;
 /// The start of an HTTP GET.
 const WEBSOCKET: u8 = b'G';
-/// The time allowed for the opening packet, and as much again for the WebSocket handshake before it.
-const GREETING_TIME: Duration = Duration::from_secs(20);
 const MAX_CLIENT_ID_BYTES: usize = 512;
 
 /// A CONNECT that has been accepted.
-struct Greeting {
-    connect: Box<v5::Connect>,
-    version: Version,
+pub struct Greeting {
+    pub connect: Box<v5::Connect>,
+    pub version: Version,
+    pub caller: Caller,
 }
 
-pub async fn serve(broker: &Broker, mut stream: impl Stream, peer: SocketAddr) {
-    let ending = match promptly(broker, greet(broker, &mut stream)).await {
-        Ok(Some(greeting)) => attend(broker, stream, greeting, peer).await,
-        Ok(None) => Box::pin(serve_websocket(broker, stream, peer)).await.unwrap_or_else(|ending| ending),
+pub async fn serve(broker: &Broker, mut stream: impl Stream, visitor: &Visitor) {
+    let ending = match promptly(broker, greet(visitor, &mut stream)).await {
+        Ok(Some(greeting)) => attend(broker, stream, greeting, visitor).await,
+        Ok(None) => Box::pin(serve_websocket(broker, stream, visitor)).await.unwrap_or_else(|ending| ending),
         Err(ending) => ending,
     };
-    tracing::debug!(%peer, %ending, "an MQTT connection has ended");
+    tracing::debug!(peer = %visitor.peer, %ending, "an MQTT connection has ended");
 }
 
-async fn serve_websocket(broker: &Broker, stream: impl Stream, peer: SocketAddr) -> Result<Ending, Ending> {
-    let mut stream = promptly(broker, WebSocket::accept(stream, WEBSOCKET, broker.trusts_loopback)).await?;
-    let greeting = promptly(broker, greet(broker, &mut stream)).await?.ok_or(Ending::UNEXPECTED_PACKET)?;
-    Ok(attend(broker, stream, greeting, peer).await)
+async fn serve_websocket(broker: &Broker, stream: impl Stream, visitor: &Visitor) -> Result<Ending, Ending> {
+    let mut stream = promptly(broker, WebSocket::accept(stream, WEBSOCKET, visitor)).await?;
+    let greeting = promptly(broker, greet(visitor, &mut stream)).await?.ok_or(Ending::UNEXPECTED_PACKET)?;
+    Ok(attend(broker, stream, greeting, visitor).await)
 }
 
 fn promptly<T>(
@@ -57,7 +56,7 @@ fn promptly<T>(
 }
 
 /// Reads the CONNECT, and answers it if it is refused. `None` if the first byte is that of a WebSocket handshake.
-async fn greet(broker: &Broker, stream: &mut impl Stream) -> Result<Option<Greeting>, Ending> {
+async fn greet(visitor: &Visitor, stream: &mut impl Stream) -> Result<Option<Greeting>, Ending> {
     let packet = match stream.read_u8().await? {
         CONNECT => read_first_packet(stream, CONNECT).await?,
         WEBSOCKET => return Ok(None),
@@ -65,10 +64,15 @@ async fn greet(broker: &Broker, stream: &mut impl Stream) -> Result<Option<Greet
     };
     let version = control::version_of(&packet);
     let reason_code = match control::decode(&packet, version) {
-        Ok(Packet::Connect(connect)) => match objection(broker, &connect) {
-            Some(reason_code) => reason_code,
-            None => return Ok(Some(Greeting { connect, version })),
-        },
+        Ok(Packet::Connect(connect)) => {
+            let name = connect.username.as_deref().unwrap_or_default().as_bytes();
+            let password = connect.password.as_deref().unwrap_or_default();
+            let caller = visitor.sign_in(Credentials::Password { name, password }).await;
+            match objection(&caller, &connect) {
+                Some(reason_code) => reason_code,
+                None => return Ok(Some(Greeting { connect, version, caller })),
+            }
+        }
         Ok(_) => return Err(Ending::UNEXPECTED_PACKET),
         Err(DecodeError::UnsupportedProtocolLevel) => ConnectAckReason::UnsupportedProtocolVersion,
         Err(DecodeError::InvalidClientId) => ConnectAckReason::ClientIdentifierNotValid,
@@ -81,31 +85,31 @@ async fn greet(broker: &Broker, stream: &mut impl Stream) -> Result<Option<Greet
     Err(Ending::Dismissed(Code::NotAuthorized, reason_code.reason()))
 }
 
-fn objection(broker: &Broker, connect: &v5::Connect) -> Option<ConnectAckReason> {
+fn objection(caller: &Caller, connect: &v5::Connect) -> Option<ConnectAckReason> {
     if connect.client_id.len() > MAX_CLIENT_ID_BYTES {
         Some(ConnectAckReason::ClientIdentifierNotValid)
     } else if connect.auth_method.is_some() {
         Some(ConnectAckReason::BadAuthenticationMethod)
-    } else if connect.last_will.is_some() && !broker.rights.allow(Right::Write) {
+    } else if caller.is_stranger() && (connect.username.is_some() || connect.password.is_some()) {
+        Some(ConnectAckReason::BadUserNameOrPassword)
+    } else if caller.is_stranger()
+        || connect.last_will.as_ref().is_some_and(|will| !caller.topics_to_publish().cover(&will.topic))
+    {
         Some(ConnectAckReason::NotAuthorized)
     } else {
         None
     }
 }
 
-async fn attend(
-    broker: &Broker,
-    stream: impl Stream,
-    Greeting { connect, version }: Greeting,
-    peer: SocketAddr,
-) -> Ending {
+async fn attend(broker: &Broker, stream: impl Stream, greeting: Greeting, visitor: &Visitor) -> Ending {
+    let (connect, version) = (&greeting.connect, greeting.version);
     let client_id = match &*connect.client_id {
         "" => format!("auto-{:032x}", fastrand::u128(..)).into(),
         chosen => chosen.into(),
     };
     let keep_alive = Duration::from_secs(connect.keep_alive.into());
     let seat = Box::pin(broker.seats.take(client_id, !connect.clean_start, &broker.shutdown)).await;
-    let mut client = match Box::pin(Client::admit(broker, &seat, connect, version, peer)).await {
+    let mut client = match Box::pin(Client::admit(broker, &seat, greeting, visitor.peer)).await {
         Ok(client) => client,
         Err(error) => return error.into(),
     };

@@ -13,19 +13,17 @@ mod websocket;
 mod will;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLock;
 use serde::Serialize;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::link::PacketRoom;
 use crate::base::limits::Budget;
 use crate::base::time::Time;
 use crate::ingest::{Account, Ingest};
-use crate::serve::access::Rights;
-use crate::serve::listener::{Listener, Shutdown};
+use crate::serve::listener::{Entrance, Listener, Shutdown};
 use crate::store;
 use mailbox::RelayRoom;
 use retained::Retained;
@@ -36,8 +34,7 @@ use sessions::Sessions;
 pub struct Broker {
     ingest: Arc<Ingest>,
     account: Arc<Account>,
-    rights: Rights,
-    trusts_loopback: bool,
+    entrance: Arc<Entrance>,
     shutdown: CancellationToken,
     seats: Seats,
     sessions: Sessions,
@@ -45,7 +42,6 @@ pub struct Broker {
     retained: Retained,
     packet_room: PacketRoom,
     relay_room: Arc<RelayRoom>,
-    connections_refused: AtomicU64,
 }
 
 #[derive(Debug, Serialize)]
@@ -72,27 +68,20 @@ impl Broker {
     ) -> store::Result<Arc<Broker>> {
         let broker = Arc::new(Broker {
             account: ingest.account("mqtt"),
-            rights: listener.rights(),
-            trusts_loopback: listener.trusts_loopback(),
+            entrance: listener.entrance.clone(),
             shutdown: shutdown.requested.clone(),
             seats: Seats::default(),
-            sessions: Sessions::load(&ingest.database.notes, budget.mqtt_connections())?,
+            sessions: Sessions::load(&ingest.database.notes, budget.mqtt_sessions())?,
             routes: Routes::new(budget.mqtt_subscriptions()).into(),
             retained: Retained::load(&ingest.database.notes, budget.mqtt_retained())?,
             packet_room: PacketRoom::new(budget),
             relay_room: RelayRoom::new(budget.mqtt_relay()),
-            connections_refused: AtomicU64::new(0),
             ingest,
         });
-        let (shared, places) = (broker.clone(), Arc::new(Semaphore::new(budget.mqtt_connections())));
-        listener.serve(shutdown, move |stream, peer| {
-            let (broker, place) = (shared.clone(), places.clone().try_acquire_owned());
-            async move {
-                match place {
-                    Ok(_place) => connection::serve(&broker, stream, peer).await,
-                    Err(_) => _ = broker.connections_refused.fetch_add(1, Relaxed),
-                }
-            }
+        let shared = broker.clone();
+        listener.serve(shutdown, move |stream, visitor| {
+            let broker = shared.clone();
+            async move { connection::serve(&broker, stream, &visitor).await }
         });
         Ok(broker)
     }
@@ -102,7 +91,7 @@ impl Broker {
         let subscriptions = self.routes.read().count();
         BrokerStatus {
             connections: self.seats.count(),
-            connections_refused: self.connections_refused.load(Relaxed),
+            connections_refused: self.entrance.refused.load(Relaxed),
             persistent_sessions: self.sessions.count(),
             subscriptions,
             relays_dropped: self.relay_room.dropped(),

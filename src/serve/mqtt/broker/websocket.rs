@@ -13,7 +13,7 @@ use rmqtt_codec::v5::DisconnectReasonCode as Code;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use crate::base::limits::KIB;
-use crate::serve::access::check_origin;
+use crate::serve::access::Visitor;
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::link::Stream;
 
@@ -51,7 +51,7 @@ struct Frame {
 
 impl<S: Stream> WebSocket<S> {
     /// Answers the handshake, of which `first_byte` has been read already.
-    pub async fn accept(mut stream: S, first_byte: u8, trusts_loopback: bool) -> Result<WebSocket<S>, Ending> {
+    pub async fn accept(mut stream: S, first_byte: u8, visitor: &Visitor) -> Result<WebSocket<S>, Ending> {
         let mut request = vec![first_byte];
         // A client sends nothing more until it has the answer.
         while !request.ends_with(b"\r\n\r\n") && request.len() < MAX_REQUEST_BYTES {
@@ -60,7 +60,7 @@ impl<S: Stream> WebSocket<S> {
                 return Err(Ending::Closed);
             }
         }
-        let answer = answer(&request, trusts_loopback);
+        let answer = answer(&request, visitor);
         stream.write_all(answer.as_ref().unwrap_or_else(|refusal| refusal).as_bytes()).await?;
         stream.flush().await?;
         answer.map_err(|_| Ending::Dismissed(Code::NotAuthorized, "the WebSocket handshake was refused"))?;
@@ -111,7 +111,7 @@ impl<S: Stream> WebSocket<S> {
 }
 
 /// The HTTP response, as an error if it is a refusal.
-fn answer(request: &[u8], trusts_loopback: bool) -> Result<String, String> {
+fn answer(request: &[u8], visitor: &Visitor) -> Result<String, String> {
     let refusal = |status: &str, reason: &str| {
         let len = reason.len() + 1;
         format!(
@@ -129,8 +129,11 @@ fn answer(request: &[u8], trusts_loopback: bool) -> Result<String, String> {
     let is_upgrade = header("upgrade").is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"));
     let key = header("sec-websocket-key").filter(|_| is_upgrade).ok_or_else(not_websocket)?;
     let (origin, host) = (header("origin"), header("host").unwrap_or_default());
-    check_origin(origin.as_deref(), &host, origin.is_some(), trusts_loopback)
-        .map_err(|reason| refusal("403 Forbidden", &reason))?;
+    // A browser always names the origin of a WebSocket.
+    if origin.is_some() {
+        let checked = visitor.check_browser(origin.as_deref(), &host, &visitor.caller());
+        checked.map_err(|reason| refusal("403 Forbidden", &reason))?;
+    }
 
     let accept = BASE64_STANDARD.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, format!("{key}{KEY_SUFFIX}").as_bytes()));
     let offered = header("sec-websocket-protocol").unwrap_or_default();

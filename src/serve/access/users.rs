@@ -1,0 +1,229 @@
+//! All users: kept in the notes, and in memory to be found by name or token.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
+use parking_lot::{Mutex, RwLock};
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::caller::{Caller, Standing};
+use super::secret::{Digest, Secret, sha256};
+use super::user::{Right, Rights, User};
+use crate::store::{self, Batch};
+use crate::table::{Database, Notes};
+
+/// It is followed by the name. The value is the [`User`] as JSON.
+const PREFIX: &[u8] = b"user/";
+/// Set with the first user and never removed, so that revoking the last one opens nothing.
+const HAS_USERS: &[u8] = b"access/has-users";
+/// A wrong password is answered no sooner than this, whether or not there is such a user.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(500);
+const LANES: usize = 1_024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UsersError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+pub struct Users {
+    database: Arc<Database>,
+    index: RwLock<Index>,
+    /// Held from checking a change until it is in the index.
+    changing: Mutex<()>,
+    /// Cancelled for good by the first user.
+    pub(super) has_users: CancellationToken,
+    /// A slow hash waits in the lane of its address and user, then for its user, and then for a core. So a guesser
+    /// holds one place in each later queue, however many guesses it has sent.
+    lanes: Box<[tokio::sync::Mutex<()>]>,
+    lane_hasher: RandomState,
+    hashing_cores: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+struct Index {
+    by_name: HashMap<Arc<str>, Arc<Entry>>,
+    by_token: HashMap<Digest, Arc<Entry>>,
+    /// A fleet has the same rights many times over.
+    rights: HashSet<Arc<Rights>>,
+}
+
+struct Entry {
+    caller: Caller,
+    secret: Option<Secret>,
+    /// A fast hash of the password, once that has been given. From then on no guess needs the slow one.
+    proven: OnceLock<Digest>,
+    hashing: tokio::sync::Mutex<()>,
+}
+
+impl Users {
+    pub fn load(database: Arc<Database>) -> store::Result<Arc<Users>> {
+        let (mut index, has_users) = (Index::default(), CancellationToken::new());
+        database.notes.for_each(PREFIX, |name, json| {
+            has_users.cancel();
+            match serde_json::from_slice(&json) {
+                Ok(user) => index.insert(user),
+                Err(_) => tracing::warn!("user {} cannot be read, and has no rights", name.escape_ascii()),
+            }
+        })?;
+        database.notes.get(HAS_USERS)?.inspect(|_| has_users.cancel());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Arc::new(Users {
+            database,
+            index: index.into(),
+            changing: Mutex::default(),
+            has_users,
+            lanes: (0..LANES).map(|_| Default::default()).collect(),
+            lane_hasher: RandomState::new(),
+            hashing_cores: Arc::new(Semaphore::new(cores.div_ceil(2))),
+        }))
+    }
+
+    /// Whether there is a user, or ever was.
+    pub fn are_in_force(&self) -> bool {
+        self.has_users.is_cancelled()
+    }
+
+    /// Each user and what identifies it, in order of name.
+    pub fn list(&self) -> Vec<(Caller, &'static str)> {
+        let describe = |it: &Arc<Entry>| (it.caller.clone(), it.secret.as_ref().map_or("certificate", Secret::kind));
+        let mut users: Vec<_> = self.index.read().by_name.values().map(describe).collect();
+        users.sort_unstable_by(|a, b| a.0.name().cmp(&b.0.name()));
+        users
+    }
+
+    /// Adds all of them or none, and waits for the disk. A user that is replaced is revoked.
+    pub fn add(&self, users: Vec<User>, replace: bool) -> Result<(), UsersError> {
+        let _changing = self.changing.lock();
+        self.check_new(&users, replace).map_err(UsersError::Invalid)?;
+        let mut batch = Batch::default();
+        Notes::set(&mut batch, HAS_USERS, Some(b"yes"));
+        for user in &users {
+            Notes::set(&mut batch, &key(&user.name), serde_json::to_vec(user).ok().as_deref());
+        }
+        self.commit(&batch)?;
+        self.has_users.cancel();
+        users.into_iter().for_each(|user| self.index.write().insert(user));
+        Ok(())
+    }
+
+    fn check_new(&self, users: &[User], replace: bool) -> Result<(), String> {
+        let (index, mut names, mut tokens) = (self.index.read(), HashSet::new(), HashSet::new());
+        for user @ User { name, secret, .. } in users {
+            user.check()?;
+            if !names.insert(&name[..]) {
+                return Err(format!("user {name:?} is given twice"));
+            } else if !replace && index.by_name.contains_key(&name[..]) {
+                return Err(format!("user {name:?} exists; --replace gives it a new secret and new rights"));
+            } else if let Some(Secret::Token { sha256 }) = secret {
+                let is_other = |holder: &Arc<Entry>| holder.caller.name().is_some_and(|holder| **holder != **name);
+                if !tokens.insert(sha256.0) || index.by_token.get(&sha256.0).is_some_and(is_other) {
+                    return Err(format!("user {name:?} would have the same token as another"));
+                }
+            }
+        }
+        let most = self.database.budget.users();
+        if index.by_name.len() + names.iter().filter(|name| !index.by_name.contains_key(**name)).count() > most {
+            Err(format!("there is room for {most} users; raise --memory"))
+        } else if !self.are_in_force() && !users.iter().any(|user| user.rights.cover_all(Right::Admin)) {
+            Err("the first user must be able to manage the others: start with `saltern user add NAME --admin '*'`"
+                .into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Removes all of them or none, waits for the disk, and ends their connections.
+    pub fn revoke(&self, names: &[String]) -> Result<(), UsersError> {
+        let _changing = self.changing.lock();
+        if let Some(unknown) = names.iter().find(|name| self.named(name).is_none()) {
+            return Err(UsersError::Invalid(format!("there is no user {unknown:?}")));
+        }
+        let mut batch = Batch::default();
+        names.iter().for_each(|name| Notes::set(&mut batch, &key(name), None));
+        self.commit(&batch)?;
+        names.iter().for_each(|name| self.index.write().remove(name));
+        Ok(())
+    }
+
+    fn commit(&self, batch: &Batch) -> store::Result<()> {
+        self.database.store.commit(&[(&self.database.notes.table, batch)], true).map(drop)
+    }
+
+    pub(super) fn named(&self, name: &str) -> Option<Caller> {
+        self.index.read().by_name.get(name).map(|entry| entry.caller.clone())
+    }
+
+    pub(super) fn with_token(&self, token: &[u8]) -> Option<Caller> {
+        let digest = sha256(token);
+        self.index.read().by_token.get(&digest).map(|entry| entry.caller.clone())
+    }
+
+    pub(super) async fn with_password(&self, name: &str, password: &[u8], from: IpAddr) -> Option<Caller> {
+        let (started, entry) = (Instant::now(), self.index.read().by_name.get(name).cloned());
+        if let Some(entry) = entry.filter(|entry| matches!(entry.secret, Some(Secret::Password { .. }))) {
+            if entry.proven.get().is_none() {
+                self.try_to_prove(&entry, password, from).await;
+            }
+            if entry.proven.get().is_some_and(|proven| proven.ct_eq(&sha256(password)).into()) {
+                return Some(entry.caller.clone()).filter(|caller| !caller.is_revoked());
+            }
+        }
+        sleep_until(started + REFUSAL_PAUSE).await;
+        None
+    }
+
+    async fn try_to_prove(&self, entry: &Arc<Entry>, password: &[u8], from: IpAddr) {
+        let lane = self.lane_hasher.hash_one((from, entry.caller.name())) as usize % LANES;
+        let _turns = (self.lanes[lane].lock().await, entry.hashing.lock().await);
+        if entry.proven.get().is_none() {
+            let (core, entry, guess) =
+                (self.hashing_cores.clone().acquire_owned().await, entry.clone(), password.to_vec());
+            // It records a success itself, so that a client that gave up waiting is let in when it tries again.
+            let hash = move || {
+                if entry.secret.as_ref().is_some_and(|secret| secret.is_password(&guess)) {
+                    entry.proven.get_or_init(|| sha256(&guess));
+                }
+                drop(core);
+            };
+            let _ = tokio::task::spawn_blocking(hash).await;
+        }
+    }
+}
+
+fn key(name: &str) -> Vec<u8> {
+    [PREFIX, name.as_bytes()].concat()
+}
+
+impl Index {
+    fn insert(&mut self, User { name, secret, rights }: User) {
+        self.remove(&name);
+        let (name, rights) = (Arc::<str>::from(name), self.rights.get_or_insert(rights.into()).clone());
+        let caller = Caller::new(Standing::User(name.clone()), rights, CancellationToken::new());
+        let entry = Arc::new(Entry { caller, secret, proven: OnceLock::new(), hashing: Default::default() });
+        if let Some(Secret::Token { sha256 }) = &entry.secret {
+            self.by_token.insert(sha256.0, entry.clone());
+        }
+        self.by_name.insert(name, entry);
+    }
+
+    fn remove(&mut self, name: &str) {
+        let Some(entry) = self.by_name.remove(name) else { return };
+        if let Some(Secret::Token { sha256 }) = &entry.secret {
+            self.by_token.remove(&sha256.0);
+        }
+        // The set's own, and this user's.
+        if Arc::strong_count(entry.caller.rights()) == 2 {
+            self.rights.remove(entry.caller.rights());
+        }
+        entry.caller.revoke();
+    }
+}
