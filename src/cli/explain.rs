@@ -8,14 +8,10 @@ use anyhow::{Result, bail};
 
 use super::table::{self, printable};
 use crate::base::clock::{Clock, SystemClock};
-use crate::base::limits::MIB;
-use crate::base::time::{Time, to_rfc3339};
-use crate::base::value::Value;
+use crate::base::time::to_rfc3339;
 use crate::daemon::schemas::{SchemaFiles, Schemas};
-use crate::ingest::decoder::Decoder;
-use crate::ingest::line::Point;
-use crate::ingest::message::{Message, Outcome, Untimed};
-use crate::ingest::payload::sparkplug::Aliases;
+use crate::ingest::explanation::{Explained, ExplainedField, Explanation};
+use crate::ingest::message::Message;
 use crate::ingest::rules::Rules;
 use crate::store::TableKind;
 use crate::table::rowkey::rowkey;
@@ -54,12 +50,11 @@ impl Explain {
             (self.user.as_deref(), self.client_id.as_deref(), SystemClock::default().wall());
         let message =
             Message { topic: &self.topic, payload: &payload, user, client_id, retained: self.retained, arrival };
-        let mut report = Report { tables, arrival, rows: Vec::new(), fields: Vec::new(), rejected: false };
-        let rules = Rules::new(rules);
-        let rule = Decoder::default().decode(&rules, &Aliases::new(16 * MIB), &message, |outcome| report.add(outcome));
-        report.rows.insert(0, vec!["rule".into(), printable(rule.name())]);
-        table::print(out, "", &report.rows)?;
-        if report.rejected {
+        let Explanation { rule, outcomes } = Explanation::of(&message, &Rules::new(rules));
+        let mut rows = vec![row("rule", &rule)];
+        outcomes.iter().for_each(|outcome| add_rows(&mut rows, outcome, &tables));
+        table::print(out, "", &rows)?;
+        if outcomes.iter().any(|outcome| matches!(outcome, Explained::Rejected { .. })) {
             out.flush()?;
             bail!("the message, or a part of it, would be rejected");
         }
@@ -67,72 +62,24 @@ impl Explain {
     }
 }
 
-struct Report {
-    tables: Vec<TableSettings>,
-    arrival: Time,
-    rows: Vec<Vec<String>>,
-    /// Of the reading that comes next.
-    fields: Vec<String>,
-    rejected: bool,
+fn row(label: &str, text: &str) -> Vec<String> {
+    vec![label.to_owned(), printable(text)]
 }
 
-impl Report {
-    fn add(&mut self, outcome: Outcome) {
-        match outcome {
-            Outcome::Reading(reading) => {
-                reading.fields().for_each(|(name, value)| self.field(name, value));
-                self.reading(reading.table, reading.series, reading.time, reading.time_unusable);
+fn add_rows(rows: &mut Vec<Vec<String>>, outcome: &Explained, tables: &[TableSettings]) {
+    match outcome {
+        Explained::Reading { table, series, time, time_source, fields } => {
+            rows.extend([Vec::new(), row("table", table), row("series", series)]);
+            if let TableKind::Readings { salt_buckets } = schema_for(table, tables).kind {
+                rows.push(row("rowkey", &rowkey(Series(series), salt_buckets, *time)));
             }
-            Outcome::Lines { table, text, untimed } => Point::read_all(text, self, Report::field, |report, point| {
-                match (point, untimed) {
-                    (Ok(Point { time: None, .. }), Untimed::Ignore(reason)) => report.add(Outcome::Ignored(reason)),
-                    (Ok(Point { time: None, .. }), Untimed::Reject(reason)) => report.add(Outcome::Rejected(reason)),
-                    (Ok(Point { series, time }), _) => report.reading(table, Series(&series), time, false),
-                    (Err(reason), _) => report.add(Outcome::Rejected(&reason)),
-                }
-                report.fields.clear();
-            }),
-            Outcome::Ignored(reason) => self.row("ignored", reason),
-            Outcome::Rejected(reason) => {
-                self.rejected = true;
-                self.row("rejected", reason);
+            rows.push(row("time", &format!("{} ({time_source})", to_rfc3339(*time))));
+            for (index, ExplainedField { name, value, kind }) in fields.iter().enumerate() {
+                rows.push(row(if index == 0 { "fields" } else { "" }, &format!("{name} = {value} ({kind})")));
             }
-            Outcome::Publish { topic, .. } => self.row("publishes", topic),
-            Outcome::Remember { .. } => {}
         }
-    }
-
-    fn row(&mut self, label: &str, text: &str) {
-        self.rows.push(vec![label.to_owned(), printable(text)]);
-    }
-
-    fn field(&mut self, name: &str, value: Value) {
-        self.fields.push(match value {
-            Value::Float(float) => format!("{name} = {float} (float)"),
-            Value::Int(int) => format!("{name} = {int} (integer)"),
-            Value::Uint(uint) => format!("{name} = {uint} (unsigned)"),
-            Value::Bool(flag) => format!("{name} = {flag} (boolean)"),
-            Value::Text(text) => format!("{name} = {text:?} (text)"),
-            Value::Bytes(bytes) => format!("{name} = {} (bytes)", bytes.escape_ascii()),
-        });
-    }
-
-    fn reading(&mut self, table: &str, series: Series, time: Option<Time>, time_unusable: bool) {
-        let whose = match time {
-            Some(_) => "the device's own",
-            None if time_unusable => "arrival, since the device's time is not usable",
-            None => "arrival",
-        };
-        let time = time.unwrap_or(self.arrival);
-        self.rows.push(Vec::new());
-        self.row("table", table);
-        self.row("series", series.0);
-        if let TableKind::Readings { salt_buckets } = schema_for(table, &self.tables).kind {
-            self.row("rowkey", &rowkey(series, salt_buckets, time));
-        }
-        self.row("time", &format!("{} ({whose})", to_rfc3339(time)));
-        for (index, field) in std::mem::take(&mut self.fields).iter().enumerate() {
-            self.row(if index == 0 { "fields" } else { "" }, field);
-        }
+        Explained::Ignored { reason } => rows.push(row("ignored", reason)),
+        Explained::Rejected { reason } => rows.push(row("rejected", reason)),
+        Explained::Publishes { topic } => rows.push(row("publishes", topic)),
     }
 }

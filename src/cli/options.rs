@@ -14,6 +14,9 @@ pub struct Selection {
     patterns: Vec<String>,
     #[arg(long = "match", hide = true)]
     more_patterns: Vec<String>,
+    /// One whole series, with all its tags in order: `cpu,host=a,site=roof`
+    #[arg(long)]
+    series: Vec<String>,
     /// An MQTT filter on the topic tag, such as `zigbee2mqtt/#`
     #[arg(long, value_name = "FILTER")]
     topic: Vec<String>,
@@ -35,7 +38,7 @@ impl Selection {
         let zone = self.tz.map(|zone| zone.name().to_owned());
         let mut parameters = given([("table", &self.table), ("fields", &self.fields), ("tz", &zone)]);
         parameters.extend(each("match", &self.patterns).chain(each("match", &self.more_patterns)));
-        parameters.extend(each("topic", &self.topic));
+        parameters.extend(each("series", &self.series).chain(each("topic", &self.topic)));
         parameters
     }
 

@@ -1,5 +1,6 @@
 //! The wiring: options, start-up and shutdown.
 
+mod logging;
 mod options;
 pub mod schemas;
 mod toml_file;
@@ -37,7 +38,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Serves until SIGTERM or SIGINT, and then drains and syncs.
 pub fn run(options: Options) -> Result<()> {
     let options = options.with_config_file()?;
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    logging::start(options.log_level, options.log_format);
     // Each connection takes a file descriptor, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -8,6 +8,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Deserializer, de};
 
+use super::logging::{LogFormat, LogLevel};
 use crate::base::limits::Budget;
 use crate::serve::access::Grant;
 use crate::serve::listener::{Protocol, TlsFiles};
@@ -38,6 +39,14 @@ pub struct Options {
     /// `always`, or a duration such as 5s: acknowledge first, and lose up to that long on a power cut [default: always]
     #[arg(long, env = "SALTERN_SYNC", value_name = "WHEN")]
     pub sync: Option<Text<Sync>>,
+
+    /// The least important events that are logged; `debug` adds why each connection ended [default: info]
+    #[arg(long, env = "SALTERN_LOG_LEVEL", value_name = "LEVEL")]
+    pub log_level: Option<LogLevel>,
+
+    /// Lines for people, or a JSON object a line [default: text]
+    #[arg(long, env = "SALTERN_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
 
     /// The address of the HTTP API, or `off` [default: 127.0.0.1:8086]
     #[arg(long, env = "SALTERN_HTTP", value_name = "ADDR")]
@@ -105,6 +114,8 @@ impl Options {
             schemas: self.schemas.or(file.schemas.map(beside_file)),
             memory: self.memory.or(file.memory),
             sync: self.sync.or(file.sync),
+            log_level: self.log_level.or(file.log_level),
+            log_format: self.log_format.or(file.log_format),
             http: self.http.or(file.http),
             line: self.line.or(file.line),
             mqtt: self.mqtt.or(file.mqtt),

@@ -2,6 +2,7 @@
 
 mod account;
 pub mod decoder;
+pub mod explanation;
 pub mod import;
 mod intake;
 mod ledger;

@@ -21,6 +21,7 @@ mod plan;
 mod range;
 mod results;
 pub mod scalar;
+mod search;
 pub mod selector;
 mod series;
 mod tail;
@@ -34,6 +35,7 @@ pub use parameters::Parameters;
 pub use plan::{Plan, parse_names};
 pub use range::Range;
 pub use results::{Answer, Chunks, Output, Results};
+pub use search::Search;
 pub use series::SeriesList;
 pub use tail::Tail;
 

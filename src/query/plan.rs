@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 
 use super::aggregate::RowFilter;
 use super::condition::Conditions;
-use super::selector::Selector;
+use super::selector::{Pattern, Selector};
 use super::time_text::{parse_time, parse_zone};
 use super::{Parameters, QueryError, Result};
 use crate::base::time::{Order, Time, TimeRange};
@@ -34,7 +34,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Takes `table`, `match`, `topic`, `fields`, `from`, `to` and `tz`.
+    /// Takes `table`, `match`, `series`, `topic`, `fields`, `from`, `to` and `tz`.
     pub fn take(parameters: &mut Parameters, database: &Database) -> Result<Plan> {
         let name = parameters.take_text("table")?.unwrap_or_else(|| DEFAULT_TABLE.into());
         let table = database.table(&name).ok_or_else(|| {
@@ -42,7 +42,8 @@ impl Plan {
             QueryError::NotFound(format!("there is no table {name:?}; there are {}", names.join(", ")))
         })?;
         let selector = Selector {
-            patterns: parameters.take_all("match", str::parse)?,
+            patterns: [parameters.take_all("match", str::parse)?, parameters.take_all("series", Pattern::exactly)?]
+                .concat(),
             topics: parameters.take_all("topic", str::parse)?,
         };
         let fields = parameters.take("fields", parse_names)?;

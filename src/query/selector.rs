@@ -55,7 +55,7 @@ impl Selector {
         let sorted = table.sorted_series();
         match (&self.patterns[..], &self.topics[..]) {
             ([], []) => return sorted.to_vec(),
-            ([Pattern { tags, terms, .. }], []) if tags.is_empty() && !terms.is_empty() => {
+            ([Pattern { tags, terms, is_exact: false, .. }], []) if tags.is_empty() && !terms.is_empty() => {
                 // The series with no tags is the name alone, and all others go on with a comma.
                 let from = |suffix| {
                     let bound = format!("{}{suffix}", terms[0]);
@@ -78,10 +78,24 @@ pub struct Pattern {
     tags: Vec<(Wildcard, Wildcard)>,
     /// The parts that have no wildcard, as the tag index knows them.
     terms: Vec<String>,
+    /// Whether `terms` are the whole series.
+    is_exact: bool,
 }
 
 impl Pattern {
+    /// The one series with this canonical spelling, and not those that have more tags.
+    pub fn exactly(text: &str) -> Result<Pattern, String> {
+        let terms: Vec<String> = Series(text).terms().map(str::to_owned).collect();
+        if terms.iter().enumerate().any(|(at, term)| term.is_empty() || term.contains('=') != (at > 0)) {
+            return Err("expected a whole series with its tags in order, such as cpu,host=a,site=roof".into());
+        }
+        Ok(Pattern { measurement: Wildcard(Vec::new()), tags: Vec::new(), terms, is_exact: true })
+    }
+
     fn matches(&self, series: Series) -> bool {
+        if self.is_exact {
+            return series.terms().eq(&self.terms);
+        }
         let has_tag =
             |(key, value): &(Wildcard, Wildcard)| series.tags().any(|tag| key.matches(&tag.0) && value.matches(&tag.1));
         self.measurement.matches(&series.measurement()) && self.tags.iter().all(has_tag)
@@ -109,7 +123,7 @@ impl FromStr for Pattern {
         };
         let terms =
             tags.iter().filter_map(tag_term).chain(measurement.literal().map(|name| escape(name).into())).collect();
-        Ok(Pattern { measurement, tags, terms })
+        Ok(Pattern { measurement, tags, terms, is_exact: false })
     }
 }
 

@@ -46,6 +46,7 @@ pub(super) struct Context {
     pub time: Timekeeper,
     pub options: Options,
     pub cache: BlockCache,
+    pub counters: super::activity::Counters,
     pub next_number: AtomicU64,
     pub closing: AtomicBool,
     pub pins: Pins,

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::batch::Tombstone;
 use super::error::{AtOffset, Result};
@@ -55,6 +56,7 @@ impl Store {
         node.flushed_sequence = *generation.sequences.end();
         self.write_node_manifest(&mut node, None)?;
         drop(node);
+        self.context.counters.flushes.fetch_add(1, Relaxed);
         generation.segments.into_iter().for_each(|segment| self.context.discard(FileName::Wal(segment)));
         let mut journal = self.journal.lock();
         journal.frozen = None;

@@ -5,6 +5,7 @@
 //!
 //! Locks are taken in this order: `compacting`, `flushing`, `journal`, `node`, and then those of tables and regions.
 
+mod activity;
 mod batch;
 mod checkpoint;
 mod codec;
@@ -38,6 +39,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use parking_lot::{Mutex, RwLock};
 
+pub use activity::Activity;
 pub use batch::{Batch, Change, Key, Label, RowWriter, Tombstone, for_each_entry};
 pub use checkpoint::{Checkpoint, CheckpointFile};
 pub use codec::chunk::{Header, Summary};

@@ -39,6 +39,7 @@ impl Store {
             time: Timekeeper::new(clock, node.as_ref().map(|node| node.time)),
             options,
             cache: BlockCache::new(options.cache_bytes),
+            counters: Default::default(),
             next_number: numbers.max().unwrap_or(1).into(),
             closing: false.into(),
             pins: Default::default(),

@@ -15,7 +15,7 @@ pub async fn delete(mut request: Request) -> Result<Reply, Failure> {
             "a delete takes no where: find the readings with range, and delete their times with from and to",
         ));
     }
-    let names_series = parameters.has("match") || parameters.has("topic");
+    let names_series = ["match", "series", "topic"].iter().any(|name| parameters.has(name));
     let (plan, dry_run) = (Plan::take(&mut parameters, request.api.database())?, parameters.take_flag("dry_run")?);
     parameters.finish()?;
     if !names_series {

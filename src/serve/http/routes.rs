@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, checkpoint, influx, read, rejects, status, tail, write};
+use super::{Request, admin, checkpoint, explain, influx, read, rejects, search, status, tail, write};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 
 type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
@@ -30,6 +30,9 @@ static ROUTES: &[Route] = &[
     route(GET, "/api/v1/series", Some(Read), |request| Box::pin(read::series(request))),
     route(GET, "/api/v1/gaps", Some(Read), |request| Box::pin(read::gaps(request))),
     route(GET, "/api/v1/tail", Some(Read), |request| Box::pin(tail::follow(request))),
+    route(GET, "/api/v1/search", Some(Read), |request| Box::pin(search::series(request))),
+    route(GET, "/api/v1/tree", Some(Read), |request| Box::pin(search::tree(request))),
+    route(POST, "/api/v1/explain", Some(Read), |request| Box::pin(explain::explain(request))),
     // The right that it needs depends on its statements.
     route(GET_OR_POST, "/query", None, |request| Box::pin(influx::query(request))),
     route(POST, "/write", Some(Write), |request| Box::pin(write::lines(request))),

@@ -11,17 +11,19 @@ use serde_json::json;
 
 use super::reply::{self, Failure, INFLUX_VERSION, Reply};
 use super::{Api, Request, blocking};
-use crate::base::time::SECOND;
+use crate::base::time::{SECOND, to_rfc3339};
 use crate::ingest::Tally;
 use crate::serve::mqtt::broker::BrokerStatus;
 use crate::serve::mqtt::subscriber::SubscriberStatus;
-use crate::store::{self, CacheCounts, RegionStatus};
+use crate::store::{self, Activity, CacheCounts, RegionStatus};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Serialize)]
 struct Status {
     version: &'static str,
+    /// By the daemon's clock.
+    time: String,
     uptime_seconds: u64,
     readings_stored: u64,
     series: u64,
@@ -35,12 +37,14 @@ struct Status {
     subscriptions: Vec<SubscriberStatus>,
     tables: BTreeMap<String, TableStatus>,
     block_cache: CacheCounts,
+    store: Activity,
 }
 
 #[derive(Serialize)]
 struct TableStatus {
     series: u64,
     ttl_seconds: Option<i64>,
+    bytes_per_value: Option<f64>,
     regions: Vec<RegionStatus>,
 }
 
@@ -51,12 +55,17 @@ fn gather(api: &Api) -> store::Result<Status> {
     let mut tables = BTreeMap::new();
     for table in api.database().tables() {
         let ttl_seconds = table.store.schema().families[0].ttl.map(|ttl| ttl / SECOND);
-        let status =
-            TableStatus { series: table.series_count().into(), ttl_seconds, regions: table.store.region_statuses() };
+        let status = TableStatus {
+            series: table.series_count().into(),
+            ttl_seconds,
+            bytes_per_value: table.store.bytes_per_value(),
+            regions: table.store.region_statuses(),
+        };
         tables.insert(table.store.name.clone(), status);
     }
     Ok(Status {
         version: VERSION,
+        time: to_rfc3339(api.database().store.time().now()),
         uptime_seconds: api.started.elapsed().as_secs(),
         readings_stored: sources.values().map(|tally| tally.stored).sum(),
         series: tables.values().map(|table| table.series).sum(),
@@ -68,6 +77,7 @@ fn gather(api: &Api) -> store::Result<Status> {
         subscriptions: api.mqtt.subscribers.iter().map(|subscriber| subscriber.status()).collect(),
         tables,
         block_cache: api.database().store.cache_counts(),
+        store: api.database().store.activity()?,
     })
 }
 

@@ -5,6 +5,7 @@ mod rewrite;
 mod windows;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use policy::Candidate;
 pub use policy::Pace;
@@ -42,6 +43,7 @@ impl Store {
             );
         }
         self.context.in_parallel(&jobs, Job::run)?;
+        self.context.counters.compactions.fetch_add(jobs.len() as u64, Relaxed);
         Ok(!jobs.is_empty())
     }
 

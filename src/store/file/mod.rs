@@ -6,13 +6,14 @@
 mod block;
 mod bloom;
 mod cache;
+mod census;
 mod cursor;
 mod page;
 mod root;
 mod writer;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 pub use block::Digest;
 pub use cache::{BlockCache, CacheCounts};
@@ -46,6 +47,7 @@ pub(super) struct StoreFile {
     name: String,
     context: Arc<Context>,
     retired: AtomicBool,
+    values: OnceLock<u64>,
 }
 
 impl StoreFile {
@@ -65,7 +67,15 @@ impl StoreFile {
 
     fn unread(context: &Arc<Context>, number: u64, size: u64) -> StoreFile {
         let name = FileName::Store(number).to_string();
-        StoreFile { number, size, root: Root::default(), name, context: context.clone(), retired: false.into() }
+        StoreFile {
+            number,
+            size,
+            root: Root::default(),
+            name,
+            context: context.clone(),
+            retired: false.into(),
+            values: OnceLock::new(),
+        }
     }
 
     /// Has the file removed once its last reader is done. No manifest may name it any more.

@@ -1,0 +1,28 @@
+//! Searches among series, and their tree.
+
+use hyper::StatusCode;
+use serde::Serialize;
+use serde_json::json;
+
+use super::reply::{self, Failure, Reply};
+use super::{Request, blocking};
+use crate::query::{self, Search};
+
+pub async fn series(request: Request) -> Result<Reply, Failure> {
+    answer(request, Search::series).await
+}
+
+pub async fn tree(request: Request) -> Result<Reply, Failure> {
+    answer(request, Search::branches).await
+}
+
+async fn answer<T: Serialize + Send + 'static>(
+    request: Request,
+    list: fn(&Search) -> query::Result<T>,
+) -> Result<Reply, Failure> {
+    let _timer = request.api.metrics.query_seconds.with_label_values(&[request.route]).start_timer();
+    let mut parameters = request.url_parameters();
+    let search = Search::take(&mut parameters, request.api.database())?;
+    parameters.finish()?;
+    Ok(reply::json(StatusCode::OK, &json!(blocking(move || list(&search)).await??)))
+}

@@ -1,0 +1,6 @@
+//! What the web console relies on, and what is shipped around the daemon. The browser's part is in `tests/peers`.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod finding;
+mod watching;
