@@ -37,6 +37,13 @@ pub const FILTER_DEPTH: usize = 32;
 pub const FILTER_REGEXES: usize = 32;
 pub const FILTER_REGEX_BYTES: usize = 256 * KIB;
 
+/// How long a query may work, by default, without adding this much to its result.
+pub const QUERY_TIME: Duration = Duration::from_secs(300);
+pub const QUERY_PROGRESS_BYTES: usize = 256 * KIB;
+/// How many queries may wait for one of [`Budget::queries_at_once`] to end, and for how long.
+pub const WAITING_QUERIES: usize = 1_024;
+pub const QUERY_WAIT_TIME: Duration = Duration::from_secs(60);
+
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///
 /// Each share is enforced by itself. Where more memory would buy nothing, a share has a cap of its own.
@@ -67,9 +74,15 @@ impl Budget {
         self.total / 16
     }
 
-    /// The buckets and kept values of one aggregate query.
+    /// The buckets, kept values and read-ahead of all running queries together.
     pub fn query(self) -> usize {
         self.total / 8
+    }
+
+    /// A count: of the queries that are not answered from memory at once. Each keeps a page and a chunk, 1 or 2 MiB.
+    /// Stalled readers can take only the first term's worth.
+    pub fn queries_at_once(self) -> usize {
+        self.stalled_replies() / MIB + (self.total / 64 / MIB).clamp(4, 256)
     }
 
     /// What Sparkplug births have declared.

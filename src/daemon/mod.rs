@@ -90,7 +90,7 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let (mqtt, mqtt_banner) = start_mqtt(mqtt, brokers, &ingest, budget, &shutdown).await?;
     if let Some(listener) = http {
         banner += &format!("  http  {}\n", listener.url());
-        http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt), &shutdown);
+        http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt, options.query_timeout()), &shutdown);
     }
     if let Some(listener) = line {
         banner += &format!("  line  {}\n", listener.url());

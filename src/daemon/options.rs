@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Deserializer, de};
 
 use super::logging::{LogFormat, LogLevel};
-use crate::base::limits::Budget;
+use crate::base::limits::{Budget, QUERY_TIME};
 use crate::serve::access::Grant;
 use crate::serve::listener::{Protocol, TlsFiles};
 use crate::serve::mqtt::subscriber;
@@ -47,6 +48,11 @@ pub struct Options {
     /// Lines for people, or a JSON object a line [default: text]
     #[arg(long, env = "SALTERN_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
+
+    /// The longest that a query may work without adding to its result, such as 30s, or `off` [default: 5m]
+    #[arg(long, env = "SALTERN_QUERY_TIMEOUT", value_name = "TIME")]
+    #[serde(alias = "query_timeout")]
+    pub query_timeout: Option<Text<TimeLimit>>,
 
     /// The address of the HTTP API, or `off` [default: 127.0.0.1:8086]
     #[arg(long, env = "SALTERN_HTTP", value_name = "ADDR")]
@@ -116,6 +122,7 @@ impl Options {
             sync: self.sync.or(file.sync),
             log_level: self.log_level.or(file.log_level),
             log_format: self.log_format.or(file.log_format),
+            query_timeout: self.query_timeout.or(file.query_timeout),
             http: self.http.or(file.http),
             line: self.line.or(file.line),
             mqtt: self.mqtt.or(file.mqtt),
@@ -142,6 +149,10 @@ impl Options {
 
     pub fn sync_policy(&self) -> SyncPolicy {
         self.sync.map_or(SyncPolicy::Always, |Text(Sync(policy))| policy)
+    }
+
+    pub fn query_timeout(&self) -> Duration {
+        self.query_timeout.map_or(QUERY_TIME, |Text(TimeLimit(limit))| limit)
     }
 
     /// The brokers to subscribe to. One value may hold several URLs, apart by spaces, since a variable cannot repeat.
@@ -245,6 +256,18 @@ impl FromStr for Sync {
             Ok(delay) if !delay.is_zero() && delay.as_secs() <= 86_400 => Ok(Sync(SyncPolicy::Within(delay))),
             _ => Err("expected always, or a duration of up to a day such as 5s"),
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TimeLimit(Duration);
+
+impl FromStr for TimeLimit {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<TimeLimit, Self::Err> {
+        let limit = if text == "off" { Some(Duration::MAX) } else { humantime::parse_duration(text).ok() };
+        limit.filter(|limit| !limit.is_zero()).map(TimeLimit).ok_or("expected a duration such as 30s, or off")
     }
 }
 

@@ -28,7 +28,10 @@ impl Deletion {
         let columns = plan.columns.names().map_or(vec![None], |names| names.iter().cloned().map(Some).collect());
         let tombstones: Vec<Tombstone> =
             columns.into_iter().map(|column| Tombstone { column, range: plan.range }).collect();
-        for id in self.remaining_series.get_or_insert_with(|| plan.series()) {
+        if self.remaining_series.is_none() {
+            self.remaining_series = Some(plan.series()?.into_iter());
+        }
+        for id in self.remaining_series.iter_mut().flatten() {
             let (mut remaining, readings_before) = (plan.range, self.readings);
             while !remaining.is_empty() {
                 plan.next_page(id, &mut remaining, usize::MAX, &mut frame)?;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::parallel::{InOrder, Progress, Task};
-use super::{Answer, Output, Plan, Result};
+use super::meter::Claim;
+use super::parallel::{InOrder, Progress, Task, most_tasks};
+use super::{Answer, Meter, Output, Plan, Result};
 use crate::store::{KeyId, Reader};
 
 /// Up to this many series may be answered where the request arrives, if all that they need is in memory.
@@ -33,6 +34,7 @@ pub struct EachSeries<W> {
     /// Each stretch starts with a copy.
     writer: W,
     stage: Stage<W>,
+    memory: Claim,
 }
 
 enum Stage<W> {
@@ -51,7 +53,7 @@ impl<W: SeriesWriter> EachSeries<W> {
 
     pub fn with(mut plan: Plan, writer: W) -> EachSeries<W> {
         W::adjust(&mut plan);
-        EachSeries { plan: Arc::new(plan), writer, stage: Stage::Unselected }
+        EachSeries { memory: plan.meter.claim(), plan: Arc::new(plan), writer, stage: Stage::Unselected }
     }
 
     fn alone(&self, series: Arc<[KeyId]>) -> Stage<W> {
@@ -60,8 +62,12 @@ impl<W: SeriesWriter> EachSeries<W> {
 }
 
 impl<W: SeriesWriter> Answer for EachSeries<W> {
+    fn meter(&self) -> &Arc<Meter> {
+        &self.plan.meter
+    }
+
     fn is_at_hand(&mut self) -> bool {
-        let few = self.plan.selector.select(&self.plan.table, FEW_SERIES);
+        let few = self.plan.selector.select(&self.plan.table, FEW_SERIES, &self.plan.meter);
         let Some(series) = few.filter(|series| W::is_at_hand(&self.plan, series)) else { return false };
         self.stage = self.alone(series.into());
         true
@@ -70,9 +76,13 @@ impl<W: SeriesWriter> Answer for EachSeries<W> {
     fn step(&mut self, output: &mut Output) -> Result<bool> {
         match &mut self.stage {
             Stage::Unselected => {
-                let series: Arc<[KeyId]> = self.plan.series().as_slice().into();
+                let series: Arc<[KeyId]> = self.plan.series()?.into();
+                self.memory.cover(size_of_val(&series[..]))?;
                 self.stage = match series.len() > 1 && output.fork().is_some() {
-                    true => Stage::Shared(series.clone(), InOrder::new(series.len())),
+                    true => {
+                        let more = self.memory.add_spare(most_tasks().min(series.len()) - 1, self.meter().scan_bytes());
+                        Stage::Shared(series.clone(), InOrder::new(series.len(), 1 + more))
+                    }
                     false => self.alone(series),
                 };
                 Ok(true)
@@ -122,6 +132,7 @@ impl<W: SeriesWriter> Stretch<W> {
                 self.plan.table.warm_up(next);
                 self.writer.look_ahead(&self.plan, next);
             }
+            self.plan.meter.check()?;
             let is_done = self.writer.write(&self.plan, self.series[self.unwritten.start], &mut reader, output)?;
             self.unwritten.start += usize::from(is_done);
         }

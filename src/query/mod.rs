@@ -14,6 +14,7 @@ mod gaps;
 mod grouping;
 pub mod influxql;
 mod latest;
+mod meter;
 mod parallel;
 mod parameters;
 mod passing;
@@ -31,6 +32,7 @@ pub use bucketed::{Bucketed, Bucketing};
 pub use delete::Deletion;
 pub use gaps::Gaps;
 pub use latest::LatestValues;
+pub use meter::Meter;
 pub use parameters::Parameters;
 pub use plan::{Plan, parse_names};
 pub use range::Range;
@@ -48,6 +50,9 @@ pub enum QueryError {
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
+    /// The same request may succeed later.
+    #[error("{0}")]
+    Busy(String),
     #[error(transparent)]
     Store(#[from] crate::store::Error),
 }

@@ -45,6 +45,7 @@ pub enum Progress {
 pub struct InOrder<T> {
     unassigned: Range<usize>,
     task_len: usize,
+    most_tasks: usize,
     tasks: VecDeque<(T, Progress)>,
     spent: Duration,
 }
@@ -73,8 +74,8 @@ pub fn on_every_core<T: Send, R: Send>(items: Vec<T>, alone: Duration, map: impl
 }
 
 impl<T: Task> InOrder<T> {
-    pub fn new(len: usize) -> InOrder<T> {
-        InOrder { unassigned: 0..len, task_len: FIRST_TASK, tasks: VecDeque::new(), spent: Duration::ZERO }
+    pub fn new(len: usize, most_tasks: usize) -> InOrder<T> {
+        InOrder { unassigned: 0..len, task_len: FIRST_TASK, most_tasks, tasks: VecDeque::new(), spent: Duration::ZERO }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -104,8 +105,8 @@ impl<T: Task> InOrder<T> {
     fn run_all(&mut self, start: impl Fn(Range<usize>) -> T) -> Result<()> {
         let projected = self.spent.mul_f32(self.unassigned.end as f32 / self.unassigned.start.max(1) as f32);
         let (started, alone) = (Instant::now(), if projected < SHORT_QUERY { SHORT_QUERY } else { Duration::ZERO });
-        self.task_len = self.task_len.min(self.unassigned.len().div_ceil(most_tasks())).max(1);
-        while self.tasks.len() < most_tasks() && !self.unassigned.is_empty() {
+        self.task_len = self.task_len.min(self.unassigned.len().div_ceil(self.most_tasks)).max(1);
+        while self.tasks.len() < self.most_tasks && !self.unassigned.is_empty() {
             let end = self.unassigned.end.min(self.unassigned.start + self.task_len);
             self.tasks.push_back((start(self.unassigned.start..end), Progress::Working));
             self.unassigned.start = end;

@@ -8,7 +8,7 @@ use super::aggregate::RowFilter;
 use super::condition::Conditions;
 use super::selector::{Pattern, Selector};
 use super::time_text::{parse_time, parse_zone};
-use super::{Parameters, QueryError, Result};
+use super::{Meter, Parameters, QueryError, Result};
 use crate::base::time::{Order, Time, TimeRange};
 use crate::store::{Columns, Frame, Key, KeyId, Scan};
 use crate::table::{DEFAULT_TABLE, Database, Readings};
@@ -31,6 +31,7 @@ pub struct Plan {
     pub conditions: Conditions,
     /// For how long a series must have had no reading.
     pub silent: Option<i64>,
+    pub meter: Arc<Meter>,
 }
 
 impl Plan {
@@ -57,7 +58,8 @@ impl Plan {
             from.map_or(TimeRange::ALL, TimeRange::since).intersect(to.map_or(TimeRange::ALL, TimeRange::before));
         let columns = fields.as_ref().map_or(Columns::ALL, Columns::named);
         let (order, limit, conditions, silent) = (Order::default(), usize::MAX, Conditions::default(), None);
-        Ok(Plan { table, selector, fields, columns, range, zone, now, order, limit, conditions, silent })
+        let meter = Meter::new(database);
+        Ok(Plan { table, selector, fields, columns, range, zone, now, order, limit, conditions, silent, meter })
     }
 
     /// Takes `limit` and `order` too.
@@ -86,18 +88,21 @@ impl Plan {
     }
 
     /// The series that it is about, sorted by name. Some may have no reading in the range.
-    pub fn series(&self) -> std::vec::IntoIter<KeyId> {
-        self.selector.select(&self.table, usize::MAX).unwrap_or_default().into_iter()
+    pub fn series(&self) -> Result<Vec<KeyId>> {
+        let series = self.selector.select(&self.table, usize::MAX, &self.meter);
+        self.meter.check().map(|()| series.unwrap_or_default())
     }
 
     /// A scan of `remaining`, of which about `rows` rows are wanted.
     pub fn scan(&self, remaining: TimeRange, rows: usize) -> Scan<'_> {
-        Scan { columns: &self.columns, remaining, order: self.order, weight: rows.saturating_mul(16).min(PAGE_WEIGHT) }
+        let weight = rows.saturating_mul(16).min(self.meter.page_weight());
+        Scan { columns: &self.columns, remaining, order: self.order, weight }
     }
 
     /// Reads the next page of a series from `remaining`, of which about `rows` more rows are wanted. The frame is empty
     /// only when there is no more.
     pub fn next_page(&self, series: KeyId, remaining: &mut TimeRange, rows: usize, frame: &mut Frame) -> Result<()> {
+        self.meter.check()?;
         let mut scan = self.scan(*remaining, rows);
         self.table.store.next_page(Key::Interned(series), &mut scan, frame)?;
         *remaining = scan.remaining;

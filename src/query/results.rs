@@ -1,10 +1,12 @@
 //! Runs an answer a few steps at a time, and hands its output over in chunks.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::format::Format;
-use super::{QueryError, Result};
+use super::meter::Claim;
+use super::{Meter, QueryError, Result};
 use crate::base::limits::KIB;
 use crate::base::time::Time;
 use crate::base::value::Value;
@@ -18,6 +20,8 @@ pub(super) const CHUNK_TIME: Duration = Duration::from_millis(100);
 
 /// A query in progress.
 pub trait Answer: Send {
+    fn meter(&self) -> &Arc<Meter>;
+
     /// Whether its first chunk is quick and needs no disk, and so is not worth a hand-over to another thread.
     fn is_at_hand(&mut self) -> bool {
         false
@@ -33,24 +37,29 @@ pub struct Output {
     /// Whole chunks, which come before `bytes`.
     chunks: VecDeque<Vec<u8>>,
     bytes: Vec<u8>,
+    /// How many names and values it has been given, not counting those of its forks.
+    cells: usize,
 }
 
 impl Output {
     fn new(format: Box<dyn Format>) -> Output {
-        Output { format, chunks: VecDeque::new(), bytes: Vec::new() }
+        Output { format, chunks: VecDeque::new(), bytes: Vec::new(), cells: 0 }
     }
 
     pub fn series_alone(&mut self, series: Series) {
+        self.cells += 1;
         self.format.series_alone(&mut self.bytes, series);
     }
 
     pub fn start_series(&mut self, series: Series, columns: &[&str]) {
+        self.cells += 1 + columns.len();
         self.format.start_series(&mut self.bytes, series, columns);
     }
 
     /// `values` has an entry for each of the series' columns.
     #[inline]
     pub fn row(&mut self, time: Time, values: &[Option<Value>]) {
+        self.cells += values.len();
         self.format.row(&mut self.bytes, time, values);
     }
 
@@ -102,7 +111,14 @@ impl Output {
 pub trait Chunks: Send + 'static {
     fn content_type(&self) -> &'static str;
 
+    fn meter(&self) -> &Arc<Meter>;
+
     fn is_finished(&self) -> bool;
+
+    /// About how much of the result has been worked out without being handed over, since the last call.
+    fn take_rehearsed_bytes(&mut self) -> usize {
+        0
+    }
 
     /// Whether the first chunk can be had without blocking.
     fn is_at_hand(&mut self) -> bool;
@@ -122,19 +138,22 @@ pub struct Results {
     encore: Option<Box<dyn Answer>>,
     output: Output,
     is_answered: bool,
+    /// For what the format keeps.
+    memory: Claim,
 }
 
 impl Results {
     pub fn new(answer: impl Answer + 'static, format: Box<dyn Format>) -> Results {
         let mut output = Output { bytes: Vec::with_capacity(KIB), ..Output::new(format) };
         output.format.start(&mut output.bytes);
-        Results { answer: Box::new(answer), encore: None, output, is_answered: false }
+        Results { memory: answer.meter().claim(), answer: Box::new(answer), encore: None, output, is_answered: false }
     }
 
     /// Calls `again` to prepare the same query once more, if the format needs a rehearsal.
     pub fn rehearsed(mut self, again: impl FnOnce() -> Result<Results>) -> Result<Results> {
         if self.output.format.is_rehearsing() {
-            self.encore = Some(again()?.answer);
+            let encore = again()?;
+            (self.encore, self.memory) = (Some(encore.answer), encore.memory);
         }
         Ok(self)
     }
@@ -143,6 +162,15 @@ impl Results {
 impl Chunks for Results {
     fn content_type(&self) -> &'static str {
         self.output.format.content_type()
+    }
+
+    fn meter(&self) -> &Arc<Meter> {
+        self.answer.meter()
+    }
+
+    fn take_rehearsed_bytes(&mut self) -> usize {
+        let cells = std::mem::take(&mut self.output.cells);
+        if self.encore.is_some() { cells * size_of::<f64>() } else { 0 }
     }
 
     fn is_finished(&self) -> bool {
@@ -158,13 +186,14 @@ impl Chunks for Results {
     }
 
     fn next_chunk(&mut self) -> Result<Vec<u8>> {
-        let started = Instant::now();
+        let (started, meter) = (Instant::now(), self.meter().clone());
         while !self.is_answered && !self.output.is_full() && started.elapsed() < CHUNK_TIME {
             if !self.answer.step(&mut self.output)? {
                 self.output.format.finish(&mut self.output.bytes);
                 self.is_answered = self.encore.take().map(|encore| self.answer = encore).is_none();
             }
-            self.output.check()?;
+            self.memory.cover(self.output.format.held_bytes())?;
+            meter.check().and(self.output.check())?;
         }
         Ok(self.output.chunks.pop_front().unwrap_or_else(|| self.output.take_bytes()))
     }

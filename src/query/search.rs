@@ -17,7 +17,7 @@ const DEFAULT_LIMIT: usize = 100;
 const MOST_LISTED: usize = 1_000;
 
 pub struct Search {
-    plan: Plan,
+    pub plan: Plan,
     /// In lower case.
     words: Vec<String>,
     /// Spelled as in a series.
@@ -103,7 +103,8 @@ impl Search {
     fn found(&self) -> Result<Vec<KeyId>> {
         let (plan, mut newest, mut found) = (&self.plan, Newest::default(), Vec::new());
         let tests_latest = plan.silent.is_some() || !plan.conditions.is_empty();
-        for id in plan.series() {
+        for id in plan.series()? {
+            plan.meter.check()?;
             let series = plan.table.series(id);
             if self.visit_branches(series, |_, _| {})
                 && self.has_words(series)

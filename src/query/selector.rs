@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::Meter;
 use crate::base::topic::Filter;
 use crate::store::KeyId;
 use crate::table::Readings;
@@ -24,8 +25,9 @@ impl Selector {
             && (self.topics.is_empty() || self.topics.iter().any(has_topic))
     }
 
-    /// The chosen series, sorted by name, unless more than `most` would have to be looked at.
-    pub fn select(&self, table: &Readings, most: usize) -> Option<Vec<KeyId>> {
+    /// The chosen series, sorted by name, unless more than `most` would have to be looked at. Once `meter` has
+    /// been stopped, some are left out.
+    pub fn select(&self, table: &Readings, most: usize, meter: &Meter) -> Option<Vec<KeyId>> {
         let exact_topics: Option<Vec<&str>> = self.topics.iter().map(Filter::as_topic).collect();
         let term_lists: Vec<Vec<String>> = match exact_topics.filter(|topics| !topics.is_empty()) {
             Some(topics) => topics.into_iter().map(|topic| vec![format!("topic={}", escape(topic))]).collect(),
@@ -41,9 +43,9 @@ impl Selector {
             }
         }
         if may_be_many && ids.len() > table.series_count() as usize / SHARE_SORTED_AFRESH {
-            return Some(self.among_sorted(table, &ids));
+            return Some(self.among_sorted(table, &ids, meter));
         }
-        let named = ids.into_iter().map(|id| (table.series(id), id));
+        let named = ids.into_iter().take_while(|_| meter.check().is_ok()).map(|id| (table.series(id), id));
         let mut chosen: Vec<(Series, KeyId)> = named.filter(|(series, _)| self.matches(*series)).collect();
         chosen.sort_unstable();
         chosen.dedup_by_key(|(_, id)| *id);
@@ -51,7 +53,7 @@ impl Selector {
     }
 
     /// Picks the chosen ones of many candidates out of the table's sorted list.
-    fn among_sorted(&self, table: &Readings, candidates: &[KeyId]) -> Vec<KeyId> {
+    fn among_sorted(&self, table: &Readings, candidates: &[KeyId], meter: &Meter) -> Vec<KeyId> {
         let sorted = table.sorted_series();
         match (&self.patterns[..], &self.topics[..]) {
             ([], []) => return sorted.to_vec(),
@@ -67,7 +69,8 @@ impl Selector {
         }
         let mut is_candidate = vec![false; sorted.len()];
         candidates.iter().for_each(|&id| is_candidate[id as usize] = true);
-        sorted.iter().copied().filter(|&id| is_candidate[id as usize] && self.matches(table.series(id))).collect()
+        let ids = sorted.iter().copied().take_while(|_| meter.check().is_ok());
+        ids.filter(|&id| is_candidate[id as usize] && self.matches(table.series(id))).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -29,6 +30,8 @@ pub struct Database {
     pub store: Arc<Store>,
     pub notes: Notes,
     pub budget: Budget,
+    /// What running queries have claimed of [`Budget::query`].
+    pub query_bytes: Arc<AtomicUsize>,
     tables: RwLock<BTreeMap<String, Arc<Readings>>>,
     /// Held while a table is created, altered or dropped.
     settings: Mutex<Vec<TableSettings>>,
@@ -48,6 +51,7 @@ impl Database {
         let database = Database {
             notes: Notes::open(&store)?,
             budget,
+            query_bytes: Arc::default(),
             store: Arc::new(store),
             tables: RwLock::default(),
             settings: Mutex::default(),

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod histories;
+mod limits;
 mod naive;
 mod runner;
 mod streams;

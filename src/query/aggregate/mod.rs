@@ -8,11 +8,12 @@
 //! # use std::sync::Arc;
 //! # use saltern::base::time::{HOUR, TimeRange};
 //! # use saltern::query::aggregate::*;
-//! # fn hourly(table: Arc<saltern::table::Readings>, range: TimeRange) -> saltern::query::Result<()> {
+//! # use saltern::{query::Meter, table::Readings};
+//! # fn hourly(table: Arc<Readings>, range: TimeRange, meter: &Arc<Meter>) -> saltern::query::Result<()> {
 //! let buckets = Buckets::Fixed { width: HOUR, offset: 0, zone: chrono_tz::UTC };
 //! let calls = vec![Call { field: "temp".into(), function: Function::Mean }];
 //! let aggregation = Aggregation { buckets, ..Aggregation::new(table, calls, range, 64 << 20) };
-//! let mut executor = Executor::new(aggregation, [vec![0, 1], vec![2]]);
+//! let mut executor = Executor::new(aggregation, [vec![0, 1], vec![2]], meter);
 //! while !executor.is_finished() {
 //!     let Some(group) = executor.step()? else { continue };
 //!     let starts = buckets.starts(range)?;
@@ -42,9 +43,9 @@ pub use buckets::{Buckets, MOST_BUCKETS};
 pub use fill::Fill;
 pub use function::{Function, Outcome, Point};
 
-use super::Result;
-use super::parallel::InOrder;
+use super::parallel::{InOrder, most_tasks};
 pub use super::scalar::Scalar;
+use super::{Meter, Result};
 use crate::base::time::{Time, TimeRange};
 use crate::store::{Digest, Frame, KeyId};
 use crate::table::Readings;
@@ -135,13 +136,17 @@ pub struct Executor {
 
 impl Executor {
     /// Every group that has a series comes out, in this order.
-    pub fn new(aggregation: Aggregation, groups: impl IntoIterator<Item = impl AsRef<[KeyId]>>) -> Executor {
+    pub fn new(
+        aggregation: Aggregation,
+        groups: impl IntoIterator<Item = impl AsRef<[KeyId]>>,
+        meter: &Arc<Meter>,
+    ) -> Executor {
         let mut members = (Vec::new(), Vec::new());
         for (index, group) in groups.into_iter().enumerate() {
             members.extend(group.as_ref().iter().map(|&series| (index, series)));
         }
-        let scans = InOrder::new(members.0.len());
-        Executor { job: Arc::new(Job::new(aggregation, members)), scans, shares: VecDeque::new() }
+        let scans = InOrder::new(members.0.len(), most_tasks());
+        Executor { job: Arc::new(Job::new(aggregation, members, meter.claim())), scans, shares: VecDeque::new() }
     }
 
     pub fn aggregation(&self) -> &Aggregation {
@@ -165,6 +170,7 @@ impl Executor {
             }
         }
         let first_is_complete = self.shares.len() > 1 || self.scans.is_finished();
+        self.job.memory.meter.check()?;
         Ok(self.shares.pop_front_if(|_| first_is_complete).map(|(index, share)| match share {
             Share::Whole(columns) => Group { index, columns },
             Share::Part(tally) => Group { index, columns: tally.finish() },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::feed::Feed;
 use super::ranks::Sample;
@@ -12,6 +12,7 @@ use super::{Aggregation, Bucket, Call, Function};
 use crate::base::limits::MIB;
 use crate::base::time::{Order, TimeRange};
 use crate::query::Result;
+use crate::query::meter::Claim;
 use crate::query::parallel::{Progress, Task, most_tasks};
 use crate::query::plan::PAGE_WEIGHT;
 use crate::store::{self, Columns, Digest, Frame, KeyId, Reader};
@@ -26,7 +27,11 @@ const MOST_SHARE_BYTES: usize = MIB;
 /// What the scans of one aggregation share.
 pub struct Job {
     pub aggregation: Aggregation,
+    /// By tallies, and by results that wait for their turn.
     pub memory_used: AtomicUsize,
+    waiting_bytes: AtomicUsize,
+    /// Covers the most that those have come to, which also stands for the group that is being written.
+    pub memory: Claim,
     /// By group, and beside that the index of each one's group.
     series: Vec<KeyId>,
     groups: Vec<usize>,
@@ -37,7 +42,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(aggregation: Aggregation, (groups, series): (Vec<usize>, Vec<KeyId>)) -> Job {
+    pub fn new(aggregation: Aggregation, (groups, series): (Vec<usize>, Vec<KeyId>), memory: Claim) -> Job {
         let Aggregation { calls, filter, .. } = &aggregation;
         let mut calls_by_field = BTreeMap::<_, Vec<_>>::new();
         for (index, call) in calls.iter().enumerate() {
@@ -53,7 +58,24 @@ impl Job {
             _ => false,
         };
         let uses_summaries = filter.is_none() && calls.iter().all(summary_will_do);
-        Job { aggregation, memory_used: 0.into(), series, groups, calls_by_field, columns, order, uses_summaries }
+        let (memory_used, waiting_bytes) = Default::default();
+        Job {
+            aggregation,
+            memory_used,
+            waiting_bytes,
+            memory,
+            series,
+            groups,
+            calls_by_field,
+            columns,
+            order,
+            uses_summaries,
+        }
+    }
+
+    pub fn claim_memory(&self) -> Result<()> {
+        let members = size_of_val(&self.series[..]) + size_of_val(&self.groups[..]);
+        self.memory.cover(members + self.memory_used.load(Relaxed) + self.waiting_bytes.load(Relaxed))
     }
 
     /// Whether the series at this place is the first of its group, or there is none.
@@ -89,13 +111,12 @@ impl Task for Scan {
     fn run(&mut self) -> Result<Progress> {
         let (job, mut frame, mut cells) = (self.job.clone(), Frame::default(), 0);
         let snapshot = job.aggregation.table.store.snapshot(job.aggregation.range);
-        let (mut reader, mut warm_until) = (snapshot.reader(), 0);
+        let (mut reader, mut warm_until, waiting_before) = (snapshot.reader(), 0, self.share_bytes);
         let room = MOST_SHARE_BYTES.min(job.aggregation.memory / 4 / most_tasks()).max(1);
         while let Some(at) = self.members.clone().next() {
-            if self.share_bytes > room {
-                return Ok(Progress::Full);
-            } else if cells >= CELLS_PER_RUN {
-                return Ok(Progress::Working);
+            job.memory.meter.check()?;
+            if self.share_bytes > room || cells >= CELLS_PER_RUN {
+                break;
             } else if at >= warm_until {
                 warm_until = self.members.end.min(at + WARMED_AT_ONCE);
                 job.aggregation.table.warm_up(&job.series[at..warm_until]);
@@ -105,11 +126,17 @@ impl Task for Scan {
                 self.end_series(at);
             }
         }
-        Ok(Progress::Done { load: self.share_bytes as f32 / room as f32 })
+        job.waiting_bytes.fetch_add(self.share_bytes - waiting_before, Relaxed);
+        job.claim_memory()?;
+        Ok(match self.members.is_empty() {
+            true => Progress::Done { load: self.share_bytes as f32 / room as f32 },
+            false if self.share_bytes > room => Progress::Full,
+            false => Progress::Working,
+        })
     }
 
     fn take(&mut self) -> Self::Output {
-        self.share_bytes = 0;
+        self.job.waiting_bytes.fetch_sub(std::mem::take(&mut self.share_bytes), Relaxed);
         std::mem::take(&mut self.shares)
     }
 }

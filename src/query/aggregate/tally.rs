@@ -65,7 +65,7 @@ impl Tally {
                 self.job.aggregation.memory / MIB
             )));
         }
-        if self.columns[call].len() > MOST_BUCKETS { Err(too_many()) } else { Ok(()) }
+        if self.columns[call].len() > MOST_BUCKETS { Err(too_many()) } else { self.job.claim_memory() }
     }
 
     pub fn merge(&mut self, mut other: Tally) -> Result<()> {

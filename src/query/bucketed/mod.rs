@@ -10,7 +10,8 @@ pub use options::Bucketing;
 
 use super::aggregate::{Aggregation, Call, Executor, RowFilter};
 use super::grouping::group_by;
-use super::{Answer, Output, Plan, Result};
+use super::meter::Claim;
+use super::{Answer, Meter, Output, Plan, Result};
 use crate::store::KeyId;
 use crate::table::series::Series;
 use rows::Rows;
@@ -31,6 +32,9 @@ struct Running {
     names: Vec<String>,
     /// Of the group being written.
     rows: Option<Rows>,
+    /// For the lists of series and groups, whose size is `list_bytes`, and for the times of the rows.
+    memory: Claim,
+    list_bytes: usize,
 }
 
 impl Bucketed {
@@ -40,10 +44,16 @@ impl Bucketed {
 }
 
 impl Answer for Bucketed {
+    fn meter(&self) -> &Arc<Meter> {
+        &self.plan.meter
+    }
+
     fn step(&mut self, output: &mut Output) -> Result<bool> {
         let Bucketed { plan, bucketing, memory, running } = self;
-        let Running { executor, series, groups, names, rows } =
-            running.get_or_insert_with(|| Running::start(plan, bucketing, *memory));
+        let Running { executor, series, groups, names, rows, memory, list_bytes } = match running {
+            Some(running) => running,
+            None => running.insert(Running::start(plan, bucketing, *memory)?),
+        };
         if rows.is_none()
             && let Some(group) = executor.step()?
         {
@@ -53,6 +63,7 @@ impl Answer for Bucketed {
             };
             *rows = Rows::new(plan, bucketing, &executor.aggregation().calls, group.columns, members)?;
             if let Some(rows) = rows {
+                memory.cover(*list_bytes + rows.time_bytes())?;
                 output.start_series(name, &rows.calls().map(|call| &names[call][..]).collect::<Vec<_>>());
             }
         }
@@ -64,8 +75,8 @@ impl Answer for Bucketed {
 }
 
 impl Running {
-    fn start(plan: &Plan, bucketing: &Bucketing, memory: usize) -> Running {
-        let series: Vec<KeyId> = plan.series().collect();
+    fn start(plan: &Plan, bucketing: &Bucketing, memory: usize) -> Result<Running> {
+        let series = plan.series()?;
         let (mut calls, mut names) = (Vec::new(), Vec::new());
         for field in plan.fields.clone().unwrap_or_else(|| all_fields(plan, &series)) {
             for (name, function) in &bucketing.functions {
@@ -83,10 +94,13 @@ impl Running {
         };
         let groups = bucketing.by.as_ref().map(|tags| group_by(&plan.table, &series, tags));
         let executor = match &groups {
-            Some(groups) => Executor::new(aggregation, groups.iter().map(|(_, members)| members)),
-            None => Executor::new(aggregation, series.chunks(1)),
+            Some(groups) => Executor::new(aggregation, groups.iter().map(|(_, members)| members), &plan.meter),
+            None => Executor::new(aggregation, series.chunks(1), &plan.meter),
         };
-        Running { executor, series, groups, names, rows: None }
+        let group_bytes = groups.iter().flatten().map(|group| size_of_val(group) + group.0.len()).sum::<usize>();
+        let (memory, list_bytes) = (plan.meter.claim(), 2 * size_of_val(&series[..]) + group_bytes);
+        memory.cover(list_bytes)?;
+        Ok(Running { executor, series, groups, names, rows: None, memory, list_bytes })
     }
 }
 

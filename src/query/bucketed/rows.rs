@@ -62,6 +62,10 @@ impl Rows {
         Ok((!starts.is_empty()).then_some(Rows { columns, starts, label }))
     }
 
+    pub fn time_bytes(&self) -> usize {
+        self.starts.capacity() * size_of::<Time>()
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().map(|column| column.call)
     }

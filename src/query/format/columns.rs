@@ -82,6 +82,11 @@ pub trait Sheet: Send + Sized + 'static {
 
     fn finish(self, out: &mut Vec<u8>) -> Result<(), String>;
 
+    /// As [`Format::held_bytes`].
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     /// As [`Format::fork`].
     fn fork(&self) -> Option<Self> {
         None
@@ -124,6 +129,10 @@ impl<S: Sheet> Format for Rehearsed<S> {
 
     fn failure(&self) -> Option<&str> {
         if let Rehearsed::Failed(reason) = self { Some(reason) } else { None }
+    }
+
+    fn held_bytes(&self) -> usize {
+        if let Rehearsed::Writing(sheet) = self { sheet.held_bytes() } else { 0 }
     }
 
     fn series_alone(&mut self, out: &mut Vec<u8>, series: Series) {

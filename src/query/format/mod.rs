@@ -37,6 +37,11 @@ pub trait Format: Send {
         None
     }
 
+    /// What it keeps of rows that it has not written yet.
+    fn held_bytes(&self) -> usize {
+        0
+    }
+
     fn start(&mut self, _out: &mut Vec<u8>) {}
 
     /// A series in a list of series, with no columns or rows.

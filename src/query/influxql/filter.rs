@@ -8,6 +8,7 @@ use super::measurement::{Measurement, TagReader};
 use super::syntax::{Cast, Expr, Name};
 use super::{Result, refuse};
 use crate::base::value::Kind;
+use crate::query::Meter;
 use crate::query::aggregate::RowFilter;
 use crate::query::condition::Conditions;
 use crate::query::scalar::Number;
@@ -29,6 +30,7 @@ impl Variable {
 
 pub struct Filter {
     table: Arc<Readings>,
+    meter: Arc<Meter>,
     /// The terms that compare a field of numbers with a number, which summaries can often settle.
     comparisons: Conditions,
     /// The other terms, and their inputs.
@@ -59,7 +61,13 @@ impl Filter {
         }
         let (formula, names) = compile_condition(&others)?;
         let variables = names.iter().map(|name| measurement.resolve(name)).collect::<Result<_>>()?;
-        Ok(Filter { table: measurement.table.clone(), comparisons, formula, variables })
+        Ok(Filter {
+            table: measurement.table.clone(),
+            meter: measurement.meter.clone(),
+            comparisons,
+            formula,
+            variables,
+        })
     }
 
     /// Whether a reading of this series would pass if it had none of the fields tested. With no fields, that is all.
@@ -118,7 +126,8 @@ impl RowFilter for Filter {
                 let cell = cells.next_if(|cell| cell.row == row);
                 inputs[*index] = cell.map_or(Datum::Null, |cell| Datum::from(column.value(cell)).cast(*cast));
             }
-            *keep = *keep && self.formula.holds(&inputs);
+            // Regular expressions can make even one page slow. A stopped query fails before its rows are used.
+            *keep = *keep && self.meter.check().is_ok() && self.formula.holds(&inputs);
         }
     }
 }

@@ -14,6 +14,7 @@ use super::filter::{Filter, Variable};
 use super::syntax::{Cast, Expr, Name};
 use crate::base::time::TimeRange;
 use crate::base::value::Kind;
+use crate::query::Meter;
 use crate::query::aggregate::RowFilter;
 use crate::store::{Columns, KeyId};
 use crate::table::series::{Series, escape, unescape};
@@ -26,6 +27,8 @@ const MEASUREMENT_KEY: &str = "_name";
 pub struct Measurement {
     pub table: Arc<Readings>,
     pub name: String,
+    /// Of the query that is about it.
+    pub meter: Arc<Meter>,
     escaped: String,
 }
 
@@ -55,8 +58,8 @@ impl TagReader {
 }
 
 impl Measurement {
-    pub fn new(table: Arc<Readings>, name: String) -> Measurement {
-        Measurement { table, escaped: escape(&name).into(), name }
+    pub fn new(table: Arc<Readings>, name: String, meter: Arc<Meter>) -> Measurement {
+        Measurement { table, escaped: escape(&name).into(), name, meter }
     }
 
     /// Calls `visit` with every field that it has had.
@@ -80,6 +83,7 @@ impl Measurement {
     pub fn fields(&self, likely: &[KeyId]) -> Result<BTreeMap<String, Kind>> {
         let (mut fields, mut cells, possible) = (BTreeMap::new(), Vec::new(), self.catalog(BTreeMap::len));
         for id in self.starting_with(likely) {
+            self.meter.check()?;
             self.table.latest(id, &Columns::ALL, TimeRange::ALL, &mut cells)?;
             for LatestCell { field, value } in &cells {
                 if !fields.contains_key(self.table.field_name(*field)) {
@@ -110,6 +114,7 @@ impl Measurement {
     }
 
     pub fn has_reading(&self, id: KeyId, range: TimeRange) -> Result<bool> {
+        self.meter.check()?;
         let mut cells = Vec::new();
         self.table.latest(id, &Columns::ALL, range, &mut cells)?;
         Ok(!cells.is_empty())
@@ -131,8 +136,9 @@ impl Measurement {
         let mut series = self.candidates(&on_tags, usize::MAX).unwrap_or_default();
         if !on_tags.is_empty() {
             let filter = Filter::new(&self, &on_tags)?;
-            series.retain(|&id| filter.admits_series(id));
+            series.retain(|&id| self.meter.check().is_ok() && filter.admits_series(id));
         }
+        self.meter.check()?;
         let filter = (!on_fields.is_empty()).then(|| Filter::new(&self, &on_fields)).transpose()?.map(Arc::new);
         Ok(Selection { measurement: self, series, filter })
     }

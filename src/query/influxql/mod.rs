@@ -17,6 +17,7 @@ mod syntax;
 mod transform;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
 pub use json::Style;
@@ -24,12 +25,15 @@ pub use scope::{Scope, table_name};
 pub use syntax::Bindings;
 
 use super::results::CHUNK_TIME;
-use super::{Chunks, QueryError, Result};
+use super::{Chunks, Meter, QueryError, Result};
 use json::Json;
 use select::Selecting;
 use show::Showing;
 use sink::{Sink, Steps};
 use syntax::{Change, Statement};
+
+/// A short regular expression can be slow to compile, so a short query has few.
+const SHORT_SLASHES: usize = 16;
 
 fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(QueryError::Invalid(why.into()))
@@ -58,7 +62,7 @@ pub struct Query {
 impl Query {
     /// Whether parsing and planning it is too quick to be worth a hand-over to another thread.
     pub fn is_short(text: &str, bindings: &Bindings) -> bool {
-        text.len() <= 1_024 && bindings.is_empty()
+        text.len() <= 1_024 && bindings.is_empty() && text.matches('/').count() <= SHORT_SLASHES
     }
 
     pub fn parse(text: &str, bindings: &Bindings, scope: Scope, style: Style) -> Result<Query> {
@@ -81,12 +85,16 @@ impl Query {
     /// Goes on with the running statement or starts the next, and says whether there is more of it.
     fn step(&mut self) -> Result<bool> {
         if let Some(running) = &mut self.running {
+            self.scope.meter.check()?;
             return running.step(&mut self.json);
         }
         let Some(statement) = self.statements.pop_front() else { return Ok(false) };
         self.json.start_statement();
+        if self.has_failed {
+            return refuse("not executed");
+        }
+        self.scope.meter.check()?;
         self.running = match statement {
-            _ if self.has_failed => return refuse("not executed"),
             Statement::Select(select) => Some(Box::new(Selecting::start(&select, &self.scope)?)),
             Statement::Show(show) => Some(Box::new(Showing::start(show, &self.scope)?)),
             Statement::Change(change) => change::apply(change, &self.scope).map(|()| None)?,
@@ -98,6 +106,10 @@ impl Query {
 impl Chunks for Query {
     fn content_type(&self) -> &'static str {
         "application/json"
+    }
+
+    fn meter(&self) -> &Arc<Meter> {
+        &self.scope.meter
     }
 
     fn is_finished(&self) -> bool {

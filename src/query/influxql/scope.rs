@@ -8,6 +8,7 @@ use super::syntax::Measurements;
 use super::{Result, refuse};
 use crate::base::limits::MIB;
 use crate::base::time::Time;
+use crate::query::meter::{Claim, Meter};
 use crate::table::{DEFAULT_TABLE, Database, Readings};
 
 pub const DEFAULT_POLICY: &str = "autogen";
@@ -32,6 +33,7 @@ pub struct Scope {
     pub default_database: String,
     pub default_policy: Option<String>,
     pub now: Time,
+    pub meter: Arc<Meter>,
 }
 
 /// What a source that names no retention policy means.
@@ -44,7 +46,7 @@ pub enum Policies {
 impl Scope {
     pub fn new(database: Arc<Database>, name: Option<String>, default_policy: Option<String>) -> Scope {
         let (default_database, now) = (table_name(&name.unwrap_or_default(), None), database.store.time().now());
-        Scope { database, default_database, default_policy, now }
+        Scope { meter: Meter::new(&database), database, default_database, default_policy, now }
     }
 
     /// The tables of all of a database's retention policies.
@@ -84,10 +86,14 @@ impl Scope {
         let mut found = BTreeMap::new();
         for source in sources {
             for table in self.tables(source, policies)? {
+                self.meter.check()?;
                 let matching =
                     |all: &BTreeMap<String, _>| all.keys().filter(|it| source.names.matches(it)).cloned().collect();
                 for name in source.names.names().cloned().unwrap_or_else(|| table.tag_keys(matching)) {
-                    found.insert((name.clone(), table.store.name.clone()), Measurement::new(table.clone(), name));
+                    found.insert(
+                        (name.clone(), table.store.name.clone()),
+                        Measurement::new(table.clone(), name, self.meter.clone()),
+                    );
                 }
             }
         }
@@ -95,18 +101,25 @@ impl Scope {
     }
 
     pub fn allowance(&self) -> Allowance {
-        Allowance { left: self.database.budget.query(), whole: self.database.budget.query() }
+        let whole = self.database.budget.query();
+        Allowance { left: whole, whole, claim: self.meter.claim().into() }
     }
 }
 
-/// The memory that a statement may still take.
-#[derive(Clone, Copy)]
+/// The memory that a statement may still take. A clone is for a stage whose memory is free again when it is over.
+#[derive(Clone)]
 pub struct Allowance {
     pub left: usize,
     whole: usize,
+    /// Covers the most that the statement has taken at any stage.
+    claim: Arc<Claim>,
 }
 
 impl Allowance {
+    pub fn meter(&self) -> &Arc<Meter> {
+        &self.claim.meter
+    }
+
     pub fn spend(&mut self, bytes: usize, on_what: &str) -> Result<()> {
         let Some(left) = self.left.checked_sub(bytes) else {
             let mebibytes = self.whole / MIB;
@@ -115,6 +128,6 @@ impl Allowance {
             ));
         };
         self.left = left;
-        Ok(())
+        self.claim.cover(self.whole - left)
     }
 }

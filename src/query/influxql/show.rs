@@ -75,7 +75,7 @@ impl Showing {
     }
 
     fn read_measurement(&mut self, name: String) -> Result<()> {
-        let (mut rows, mut allowance) = (BTreeSet::new(), self.allowance);
+        let (mut rows, mut allowance) = (BTreeSet::new(), self.allowance.clone());
         while let Some(measurement) = self.measurements.pop_front_if(|next| next.name == name) {
             self.add_rows(measurement.select(&self.terms)?, &mut rows, &mut allowance)?;
         }
@@ -100,6 +100,7 @@ impl Showing {
             return Ok(());
         }
         for &id in series {
+            measurement.meter.check()?;
             let mut new_rows = self.rows_of(measurement.table.series(id));
             new_rows.retain(|row| !rows.contains(row));
             if new_rows.is_empty() || !self.has_reading(&selection, id)? {

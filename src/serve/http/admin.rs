@@ -23,20 +23,23 @@ pub async fn delete(mut request: Request) -> Result<Reply, Failure> {
             "say which series to delete from with match or topic; match=* is all of them",
         ));
     }
+    let (meter, mut clock) = (plan.meter.clone(), request.api.queries.clock());
     let (ingest, table, mut deletion) = (request.api.ingest.clone(), plan.table.store.clone(), Deletion::new(plan));
-    // A task of its own goes on if the client leaves, so that a delete is not left half done.
-    let task = tokio::spawn(async move {
+    let work = async move {
         loop {
             let batch;
-            (batch, deletion) = blocking(move || (deletion.next_batch(), deletion)).await?;
+            let step = move || (deletion.next_batch(), deletion);
+            (batch, deletion) = if dry_run { clock.run(meter.clone(), step).await? } else { blocking(step).await? };
             match batch? {
                 None => return Ok::<_, Failure>(deletion),
                 Some(batch) if !dry_run => ingest.commit(table.clone(), batch).await?,
                 Some(_) => {}
             }
         }
-    });
-    let Deletion { series, readings, values, .. } = task.await.map_err(Failure::unavailable)??;
+    };
+    // A task of its own goes on if the client leaves, so that a delete is not left half done.
+    let Deletion { series, readings, values, .. } =
+        if dry_run { work.await? } else { tokio::spawn(work).await.map_err(Failure::unavailable)?? };
     Ok(reply::json(
         StatusCode::OK,
         &json!({ "series": series, "readings": readings, "values": values, "dry_run": dry_run }),

@@ -4,7 +4,6 @@ use hyper::header::{ACCEPT, REFERER};
 use hyper::{Method, StatusCode};
 
 use super::connection::is_from_browser;
-use super::read;
 use super::reply::{Failure, Reply};
 use super::{Request, header};
 use crate::base::time::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
@@ -27,9 +26,10 @@ pub async fn query(mut request: Request) -> Result<Reply, Failure> {
     let scope = Scope::new(request.api.database().clone(), parameters.take_text("db")?, parameters.take_text("rp")?);
     let is_short = Query::is_short(&text, &bindings);
     let parse = move || Query::parse(&text, &bindings, scope, style);
+    let seat = if is_short { None } else { Some(request.api.queries.seat().await?) };
     let query = if is_short { parse()? } else { super::blocking(parse).await?? };
     query.effects().try_for_each(|effect| check_allowed(&request, effect))?;
-    read::send(query, timer).await
+    request.api.queries.send(query, seat, timer).await
 }
 
 fn take_style(parameters: &mut Parameters) -> query::Result<Style> {

@@ -10,6 +10,7 @@ mod read;
 mod rejects;
 pub mod reply;
 mod routes;
+mod running;
 mod search;
 mod status;
 mod tail;
@@ -17,7 +18,7 @@ mod write;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -48,11 +49,13 @@ pub struct Api {
     /// Flushes and compactions that are asked for take turns, so that they never hold more than one thread.
     maintenance: tokio::sync::Mutex<()>,
     checkpoints: checkpoint::Checkpoints,
+    queries: running::Queries,
 }
 
 impl Api {
-    pub fn new(ingest: Arc<Ingest>, metrics: Metrics, mqtt: Mqtt) -> Api {
+    pub fn new(ingest: Arc<Ingest>, metrics: Metrics, mqtt: Mqtt, query_timeout: Duration) -> Api {
         Api {
+            queries: running::Queries::new(ingest.database.budget, query_timeout),
             account: ingest.account("http"),
             ingest,
             metrics,

@@ -1,17 +1,9 @@
-//! Queries, and the streaming of their results.
+//! The requests that read readings.
 
-use std::io;
-
-use futures_util::{StreamExt, stream};
-use http_body_util::{BodyExt, StreamBody};
-use hyper::StatusCode;
-use hyper::body::Frame;
-use prometheus::HistogramTimer;
-
-use super::reply::{self, Failure, Reply};
-use super::{Request, blocking};
+use super::Request;
+use super::reply::{Failure, Reply};
 use crate::query::{
-    self, Bucketed, Bucketing, Chunks, Gaps, LatestValues, Parameters, Plan, Range, Results, SeriesList, format,
+    self, Bucketed, Bucketing, Gaps, LatestValues, Parameters, Plan, Range, Results, SeriesList, format,
 };
 use crate::table::Database;
 
@@ -60,37 +52,5 @@ async fn answer(
     let results = prepare(&mut parameters, request.api.database())?;
     parameters.finish()?;
     let results = results.rehearsed(|| prepare(&mut request.url_parameters(), request.api.database()))?;
-    send(results, timer).await
-}
-
-/// A failure in the first chunk is an ordinary error reply. A later one breaks the connection before the chunk that
-/// ends the body, so that what was sent cannot pass for all of it.
-pub async fn send(mut results: impl Chunks, timer: HistogramTimer) -> Result<Reply, Failure> {
-    let mut first = if results.is_at_hand() { results.next_chunk()? } else { Vec::new() };
-    while first.is_empty() && !results.is_finished() {
-        (first, results) = next_chunk(results).await?;
-    }
-    let content_type = results.content_type();
-    if results.is_finished() {
-        return Ok(reply::with_body(StatusCode::OK, content_type, reply::whole(first)));
-    }
-    let rest = stream::try_unfold((results, timer), |(results, timer)| async {
-        if results.is_finished() {
-            return Ok(None);
-        }
-        let (chunk, results) = next_chunk(results).await.map_err(|failure| {
-            tracing::warn!("a query failed after its first rows were sent: {}", failure.message);
-            io::Error::other(failure.message)
-        })?;
-        Ok(Some((chunk, (results, timer))))
-    });
-    let frames = stream::iter([Ok(first)]).chain(rest).map(|chunk| chunk.map(|chunk| Frame::data(chunk.into())));
-    Ok(reply::with_body(StatusCode::OK, content_type, StreamBody::new(frames).boxed_unsync()))
-}
-
-async fn next_chunk<C: Chunks>(mut results: C) -> Result<(Vec<u8>, C), Failure> {
-    if results.has_chunk() {
-        return Ok((results.next_chunk()?, results));
-    }
-    Ok(blocking(move || results.next_chunk().map(|chunk| (chunk, results))).await??)
+    request.api.queries.send(results, None, timer).await
 }

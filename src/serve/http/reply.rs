@@ -103,6 +103,7 @@ impl From<QueryError> for Failure {
         match error {
             QueryError::Invalid(why) => Failure::bad_request(why),
             QueryError::NotFound(why) => Failure::new(StatusCode::NOT_FOUND, why),
+            QueryError::Busy(why) => Failure::unavailable(why),
             QueryError::Store(error) => error.into(),
         }
     }

@@ -4,8 +4,8 @@ use hyper::StatusCode;
 use serde::Serialize;
 use serde_json::json;
 
+use super::Request;
 use super::reply::{self, Failure, Reply};
-use super::{Request, blocking};
 use crate::query::{self, Search};
 
 pub async fn series(request: Request) -> Result<Reply, Failure> {
@@ -24,5 +24,7 @@ async fn answer<T: Serialize + Send + 'static>(
     let mut parameters = request.url_parameters();
     let search = Search::take(&mut parameters, request.api.database())?;
     parameters.finish()?;
-    Ok(reply::json(StatusCode::OK, &json!(blocking(move || list(&search)).await??)))
+    let (_seat, mut clock) = (request.api.queries.seat().await?, request.api.queries.clock());
+    let listing = clock.run(search.plan.meter.clone(), move || list(&search)).await??;
+    Ok(reply::json(StatusCode::OK, &json!(listing)))
 }

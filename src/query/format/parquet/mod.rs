@@ -97,6 +97,10 @@ impl Sheet for Parquet {
         if self.bytes >= GROUP_BYTES { self.write_group(out).map_err(failure) } else { Ok(()) }
     }
 
+    fn held_bytes(&self) -> usize {
+        self.bytes
+    }
+
     fn finish(mut self, out: &mut Vec<u8>) -> Result<(), String> {
         if self.rows > 0 {
             self.write_group(out).map_err(failure)?;

@@ -1,5 +1,7 @@
 //! Lays a group's aggregates out as rows: one for each bucket, filled as `fill()` says, or one for each selected value.
 
+use std::sync::Arc;
+
 use super::plan::Plan;
 use super::reduce::{Reduced, points};
 use crate::base::time::{Order, Time, TimeRange};
@@ -7,6 +9,7 @@ use crate::query::aggregate::{self, Bucket, Outcome, Point};
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
 use crate::query::influxql::syntax::Fill;
+use crate::query::meter::{Claim, Meter};
 
 /// A slot's part of a row. `None` is no part in it, which is less than a null: a row of nothing else is left out.
 pub type Cell = Option<Datum>;
@@ -20,10 +23,11 @@ pub struct BucketRows {
     /// For a function that gives many, the rest of the current bucket's, with the next one last.
     points: Vec<Point>,
     previous: Vec<Datum>,
+    _memory: Claim,
 }
 
 impl BucketRows {
-    pub fn new(plan: &Plan, reduced: Reduced) -> Result<BucketRows> {
+    pub fn new(plan: &Plan, reduced: Reduced, meter: &Arc<Meter>) -> Result<BucketRows> {
         let buckets = plan.window.buckets;
         let mut filled = vec![TimeRange::EMPTY; plan.slots.len()];
         let fills = plan.window.interval().is_some() && plan.fill != Fill::None;
@@ -41,7 +45,9 @@ impl BucketRows {
         if plan.window.order == Order::OldestFirst {
             starts.reverse();
         }
-        Ok(BucketRows { reduced, filled, starts, points: Vec::new(), previous: vec![Datum::Null; plan.slots.len()] })
+        let (memory, previous) = (meter.claim(), vec![Datum::Null; plan.slots.len()]);
+        memory.cover(size_of_val(&starts[..]))?;
+        Ok(BucketRows { reduced, filled, starts, points: Vec::new(), previous, _memory: memory })
     }
 
     /// Sets `cells` to those of the next row, and returns its time.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::base::time::{Order, Time};
 use crate::base::value::Kind;
+use crate::query::Meter;
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
 use crate::query::influxql::filter::compile_condition;
@@ -74,14 +75,14 @@ impl Derived {
     }
 
     /// Keeps the rows for which all of `terms` hold.
-    pub fn retain(&mut self, terms: &[Expr]) -> Result<()> {
+    pub fn retain(&mut self, terms: &[Expr], meter: &Meter) -> Result<()> {
         let (formula, names) = compile_condition(terms)?;
         for id in 0..self.series.len() {
             let places: Vec<Place> = names.iter().map(|name| self.place(id as u32, name)).collect();
             let inputs = |row: &[Datum]| places.iter().map(|place| place.read(row)).collect::<Vec<_>>();
-            self.series[id].rows.retain(|(_, row)| formula.holds(&inputs(row)));
+            self.series[id].rows.retain(|(_, row)| meter.check().is_ok() && formula.holds(&inputs(row)));
         }
-        Ok(())
+        meter.check()
     }
 }
 

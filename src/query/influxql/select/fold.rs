@@ -21,6 +21,7 @@ pub fn fold(plan: &Plan, mut rows: Rows, mut allowance: Allowance) -> Result<Red
     let mut reduced = Reduced { columns: vec![Vec::new(); plan.slots.len()], chosen: Vec::new() };
     let (mut row, mut most_bytes) = (Vec::new(), 0);
     while let Some(time) = rows.next(&mut row)? {
+        allowance.meter().check()?;
         folds.iter_mut().for_each(|fold| fold.add(time, &row, &mut reduced));
         let bytes = folds.iter().map(Fold::bytes).sum::<usize>().max(most_bytes);
         allowance.spend(bytes - std::mem::replace(&mut most_bytes, bytes), "the buckets and the values they keep")?;

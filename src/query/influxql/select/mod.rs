@@ -88,7 +88,7 @@ impl Selecting {
         for source in &select.sources {
             let Source::Subquery(inner) = source else { continue };
             for mut derived in Selecting::run_subquery(inner, select, scope, window, allowance)? {
-                derived.retain(&terms)?;
+                derived.retain(&terms, &scope.meter)?;
                 parts.push(Part::Derived(derived));
             }
         }
@@ -102,7 +102,7 @@ impl Selecting {
         if window.order == Order::OldestFirst {
             names.reverse();
         }
-        Ok(Selecting { plan, allowance: *allowance, names, block: None })
+        Ok(Selecting { plan, allowance: allowance.clone(), names, block: None })
     }
 
     /// A subquery is also grouped by the tags of the statement around it, and does not fill with nulls.
@@ -116,18 +116,20 @@ impl Selecting {
         let mut inner = inner.clone();
         inner.dimensions.extend(outer.dimensions.iter().filter(|it| matches!(it, Expr::Name(_))).cloned());
         inner.fill = inner.fill.filter(|fill| *fill != Fill::Null).or(Some(Fill::None));
-        let mut selecting = Selecting::start_within(&inner, scope, window.for_subquery(outer), &mut { *allowance })?;
+        let mut selecting = Selecting::start_within(&inner, scope, window.for_subquery(outer), &mut allowance.clone())?;
         let mut collector = Collector::new(allowance);
-        while selecting.step(&mut collector)? {}
+        while selecting.step(&mut collector)? {
+            scope.meter.check()?;
+        }
         Ok(collector.finish(selecting.plan.window.order))
     }
 
     fn open_block(&self, parts: Vec<Part>) -> Result<BlockAnswer> {
         let Selecting { plan, allowance, .. } = self;
         let (block, Window { range, order, .. }) = (Arc::new(Block::new(parts, &plan.tag_keys)), plan.window);
-        let mut groups = block.groups(plan.series, order, *allowance)?;
+        let mut groups = block.groups(plan.series, order, allowance.clone())?;
         let work = match plan.reducers().next() {
-            Some(_) => Work::Reduce(Reduction::new(plan, &block, &groups, *allowance)?.into()),
+            Some(_) => Work::Reduce(Reduction::new(plan, &block, &groups, allowance)?.into()),
             None => Work::Raw(Request::new(block.clone(), plan.names(), range, order, plan.rows_read())?.into()),
         };
         groups.reverse();
@@ -138,7 +140,7 @@ impl Selecting {
 impl Steps for Selecting {
     fn step(&mut self, sink: &mut dyn Sink) -> Result<bool> {
         if let Some(block) = &mut self.block
-            && block.step(&self.plan, self.allowance, sink)?
+            && block.step(&self.plan, &self.allowance, sink)?
         {
             return Ok(true);
         }
@@ -148,21 +150,23 @@ impl Steps for Selecting {
 }
 
 impl BlockAnswer {
-    fn step(&mut self, plan: &Plan, allowance: Allowance, sink: &mut dyn Sink) -> Result<bool> {
+    fn step(&mut self, plan: &Plan, allowance: &Allowance, sink: &mut dyn Sink) -> Result<bool> {
         let Some(members) = self.groups.last() else { return Ok(false) };
         let Some((series, has_heading)) = &mut self.series else {
             let input = match &mut self.work {
-                Work::Raw(request) => Some(Input::Raw(Rows::open(request, members, allowance)?)),
+                Work::Raw(request) => Some(Input::Raw(Rows::open(request, members, allowance.clone())?)),
                 Work::Reduce(reduction) => {
                     let reduced = reduction.step(plan, members, allowance)?;
-                    reduced.map(|reduced| BucketRows::new(plan, reduced)).transpose()?.map(Input::Buckets)
+                    reduced.map(|it| BucketRows::new(plan, it, allowance.meter())).transpose()?.map(Input::Buckets)
                 }
             };
             self.series = input.map(|input| (SeriesAnswer::new(plan, input), false));
             return Ok(true);
         };
         for _ in 0..ROWS_PER_STEP {
-            match series.next(plan)? {
+            let progress = series.next(plan)?;
+            allowance.meter().check()?;
+            match progress {
                 Progress::Row(time, values) => {
                     if !std::mem::replace(has_heading, true) {
                         let (name, tag_keys, columns) = (self.block.parts[0].name(), &plan.tag_keys, &plan.columns);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::base::time::{Order, Time, TimeRange};
+use crate::query::Meter;
 use crate::query::aggregate::RowFilter;
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
@@ -27,6 +28,7 @@ pub struct Buffer {
 
 pub struct Reader {
     table: Arc<Readings>,
+    meter: Arc<Meter>,
     filter: Option<Arc<Filter>>,
     variables: Vec<Variable>,
     /// For each field, its places among the variables.
@@ -50,6 +52,7 @@ impl Reader {
         let tested = Columns::named(tested);
         Ok(Reader {
             table: measurement.table.clone(),
+            meter: measurement.meter.clone(),
             filter: filter.clone(),
             variables,
             places,
@@ -85,6 +88,7 @@ impl Reader {
                 None => reader.page(series, &mut scan, None, &mut frame)?,
             }
             let mut rows = self.passing_rows(series, &frame);
+            self.meter.check()?;
             let surplus = rows.len().saturating_sub(quota);
             rows.drain(..surplus);
             *remaining = match rows.first().filter(|_| surplus > 0) {
@@ -104,6 +108,7 @@ impl Reader {
 
     /// Fills an empty buffer with the newest row in `remaining`, which the latest-value cache mostly has.
     pub fn read_newest(&self, series: KeyId, remaining: &mut TimeRange, buffer: &mut Buffer) -> Result<()> {
+        self.meter.check()?;
         let (mut cells, mut newest) = (Vec::new(), None);
         self.table.latest(series, &self.columns, *remaining, &mut cells)?;
         cells.sort_unstable_by_key(|cell| Reverse(cell.value.time));

@@ -12,6 +12,7 @@ use super::rows::{Request, Rows};
 use super::source::{Block, Member};
 use crate::base::time::{Order, Time, TimeRange};
 use crate::base::value::Kind;
+use crate::query::Meter;
 use crate::query::aggregate::{Accumulator, Aggregation, Bucket, Call, Executor, Function, Outcome, Point};
 use crate::query::aggregate::{RowFilter, Scalar};
 use crate::query::influxql::Result;
@@ -51,7 +52,7 @@ enum Means {
 }
 
 impl Reduction {
-    pub fn new(plan: &Plan, block: &Arc<Block>, groups: &[Vec<Member>], allowance: Allowance) -> Result<Reduction> {
+    pub fn new(plan: &Plan, block: &Arc<Block>, groups: &[Vec<Member>], allowance: &Allowance) -> Result<Reduction> {
         let request = Request::new(block.clone(), plan.names(), plan.widest_range(), Order::OldestFirst, usize::MAX)?;
         let is_last = |(_, reducer): (_, &Reducer)| *reducer == Reducer::Plain(Function::Last);
         let means = match block.selection().filter(|_| plan.reducers().all(|it| suits_executor(plan, block, it))) {
@@ -65,12 +66,14 @@ impl Reduction {
     }
 
     /// Works on the next group, which has these members, and returns its aggregates if that completes them.
-    pub fn step(&mut self, plan: &Plan, members: &[Member], allowance: Allowance) -> Result<Option<Reduced>> {
+    pub fn step(&mut self, plan: &Plan, members: &[Member], allowance: &Allowance) -> Result<Option<Reduced>> {
         let columns = &mut self.reduced.columns;
         columns.resize(plan.slots.len(), Vec::new());
         match &mut self.means {
-            Means::Rows => return fold(plan, Rows::open(&self.request, members, allowance)?, allowance).map(Some),
-            Means::Latest(latest) => latest.read(plan, members, columns)?,
+            Means::Rows => {
+                return fold(plan, Rows::open(&self.request, members, allowance.clone())?, allowance.clone()).map(Some);
+            }
+            Means::Latest(latest) => latest.read(plan, members, columns, allowance.meter())?,
             Means::Executors { each, finished } => {
                 let (slots, executor) = &mut each[*finished];
                 let Some(group) = executor.step()? else { return Ok(None) };
@@ -85,7 +88,7 @@ impl Reduction {
             columns[slot].iter_mut().for_each(|bucket| conclude(reducer, &mut bucket.outcome));
         }
         if plan.has_values_beside_selector() {
-            self.read_chosen_rows(allowance)?;
+            self.read_chosen_rows(allowance.clone())?;
         }
         Ok(Some(std::mem::take(&mut self.reduced)))
     }
@@ -140,7 +143,7 @@ fn executors(
     plan: &Plan,
     selection: &Selection,
     groups: &[Vec<Member>],
-    allowance: Allowance,
+    allowance: &Allowance,
 ) -> Vec<(Vec<usize>, Executor)> {
     let mut by_range: BTreeMap<TimeRange, (Vec<usize>, Vec<Call>)> = BTreeMap::new();
     for (slot, reducer) in plan.reducers() {
@@ -161,7 +164,7 @@ fn executors(
             ..Aggregation::new(selection.measurement.table.clone(), calls, range, memory)
         };
         let series = groups.iter().map(|members| members.iter().map(|member| member.1).collect::<Vec<_>>());
-        (slots, Executor::new(aggregation, series))
+        (slots, Executor::new(aggregation, series, allowance.meter()))
     };
     by_range.into_iter().map(executor).collect()
 }
@@ -183,9 +186,10 @@ impl Latest {
         Latest { table, columns, slots_by_field, cells: Vec::new() }
     }
 
-    fn read(&mut self, plan: &Plan, members: &[Member], columns: &mut [Vec<Bucket>]) -> Result<()> {
+    fn read(&mut self, plan: &Plan, members: &[Member], columns: &mut [Vec<Bucket>], meter: &Meter) -> Result<()> {
         let mut lasts = vec![Accumulator::new(Function::Last, false); columns.len()];
         for &(_, series) in members {
+            meter.check()?;
             self.table.latest(series, &self.columns, plan.window.range, &mut self.cells)?;
             for LatestCell { field, value } in &self.cells {
                 for &slot in self.slots_by_field.get(self.table.field_name(*field)).into_iter().flatten() {

@@ -10,15 +10,20 @@ use rayon::prelude::*;
 use super::derived::{Derived, Place};
 use super::reader::{Buffer, Reader};
 use super::source::{Block, Member, Part};
+use crate::base::limits::KIB;
 use crate::base::time::{Order, Time, TimeRange};
 use crate::query::each::FEW_SERIES;
 use crate::query::influxql::Result;
 use crate::query::influxql::datum::Datum;
 use crate::query::influxql::scope::Allowance;
 use crate::query::influxql::syntax::Name;
+use crate::query::meter::Claim;
+use crate::query::plan::PAGE_WEIGHT;
 
 /// The values that a group's series hold ready together, if there is the memory.
 const VALUES_READY: usize = 1 << 21;
+/// What they may hold however little there is.
+const LEAST_BYTES_READY: usize = 512 * KIB;
 
 /// What to read, for any group of one block.
 pub struct Request {
@@ -103,6 +108,7 @@ pub struct Rows {
     queue: BinaryHeap<Reverse<(i64, usize)>>,
     /// The rows that a cursor holds at most.
     quota: usize,
+    _memory: Claim,
 }
 
 impl Rows {
@@ -110,7 +116,11 @@ impl Rows {
         let row_bytes = size_of::<Time>() + request.names.len() * size_of::<Datum>();
         allowance.spend(members.len() * (size_of::<Cursor>() + 64 + row_bytes), "merging so many series by time")?;
         let room = (VALUES_READY * size_of::<Datum>()).min(allowance.left / 2);
-        let quota = (room / row_bytes / members.len().max(1)).min(request.rows_wanted).max(1);
+        // One more row for each member costs this much. No member reads more than a page at a time.
+        let (layer_bytes, memory) = (row_bytes * members.len().max(1), allowance.meter().claim());
+        let wanted = (room / layer_bytes).min(request.rows_wanted).min(PAGE_WEIGHT / request.names.len().max(1));
+        let granted = wanted.min(LEAST_BYTES_READY / layer_bytes);
+        let quota = (granted + memory.add_spare(wanted - granted, layer_bytes)).max(1);
 
         let mut members = members.to_vec();
         members.sort_by_key(|&member| request.block.sort_key(member));
@@ -125,7 +135,7 @@ impl Rows {
         let entry =
             |(index, it): (usize, &Cursor)| Some(Reverse((request.order.rank(*it.buffer.times.last()?), index)));
         let queue = cursors.iter().enumerate().filter_map(entry).collect();
-        Ok(Rows { request: request.clone(), cursors, queue, quota })
+        Ok(Rows { request: request.clone(), cursors, queue, quota, _memory: memory })
     }
 
     /// Sets `values` to those of the next row, in the order of the request's names, and returns its time.
