@@ -38,6 +38,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("explain", &["explain home/kitchen '{\"temp\":21.5}'", "explain plant/pump - --schemas schemas < payload.json"]),
     ("flush", &["flush"]),
     ("compact", &["compact --url http://127.0.0.1:8086"]),
+    ("check", &["check", "check --data-dir /var/lib/saltern --set-aside"]),
     ("backup", &["backup /mnt/usb/saltern", "backup s3://plant/saltern --keep 30", "backup /mnt/usb/saltern --list"]),
     (
         "restore",

@@ -1,7 +1,9 @@
 //! The commands, and their output.
 
 mod backup;
+mod check;
 mod client;
+mod data_dir;
 mod delete;
 mod examples;
 mod explain;
@@ -60,6 +62,8 @@ enum Command {
     Backup(backup::Backup),
     /// Check a backup, and make a new data directory of it; needs no daemon
     Restore(backup::Restore),
+    /// Read every byte of a data directory that is not in use, and say what is damaged
+    Check(check::Check),
     /// Print the script that makes a shell complete these commands
     Completions { shell: clap_complete::Shell },
 }
@@ -85,6 +89,7 @@ pub fn main() -> ExitCode {
         Command::Compact(client) => operate::maintain(&client, "/api/v1/compact", out),
         Command::Backup(backup) => backup.run(out),
         Command::Restore(restore) => restore.run(out),
+        Command::Check(check) => check.run(out),
         Command::Completions { shell } => print_completions(shell, out),
     };
     match outcome.and(out.flush().map_err(Into::into)) {

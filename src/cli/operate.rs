@@ -60,6 +60,10 @@ impl Status {
             writeln!(out, "problem: {}", cell(problem))?;
         }
 
+        for damage in items(&status["damage"]) {
+            writeln!(out, "damage: {}", cell(&damage["description"]))?;
+        }
+
         let mut sources = heading(&["source", "received", "stored", "ignored", "rejected"]);
         for (name, tally) in members(&status["sources"]) {
             let counts = ["received", "stored", "ignored", "rejected"].map(|count| cell(&tally[count]));

@@ -61,6 +61,8 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     store::Restoration::check_none_unfinished(&*disk).with_context(cannot_open)?;
     let store = Store::open(disk, Arc::new(SystemClock::default()), store::Options::new(budget, cores))
         .with_context(cannot_open)?;
+    store.set_size_cap(options.max_size.map(|Text(cap)| cap.0));
+    store.damage().iter().for_each(|damage| tracing::error!("{}; see `saltern check`", damage.description));
     let database = Arc::new(Database::open(store, budget, cores, schemas.tables)?);
 
     let (users, tls) = (Users::load(database.clone())?, options.tls_files()?.map(Tls::start).transpose()?);

@@ -37,6 +37,11 @@ pub struct Options {
     #[arg(long, env = "SALTERN_MEMORY", value_name = "SIZE")]
     pub memory: Option<Text<Memory>>,
 
+    /// Refuse writes when the data has this size, such as 20GiB, or evict where a schema says so [default: no cap]
+    #[arg(long, env = "SALTERN_MAX_SIZE", value_name = "SIZE")]
+    #[serde(alias = "max_size")]
+    pub max_size: Option<Text<SizeCap>>,
+
     /// `always`, or a duration such as 5s: acknowledge first, and lose up to that long on a power cut [default: always]
     #[arg(long, env = "SALTERN_SYNC", value_name = "WHEN")]
     pub sync: Option<Text<Sync>>,
@@ -119,6 +124,7 @@ impl Options {
             data_dir: self.data_dir.or(file.data_dir.map(beside_file)),
             schemas: self.schemas.or(file.schemas.map(beside_file)),
             memory: self.memory.or(file.memory),
+            max_size: self.max_size.or(file.max_size),
             sync: self.sync.or(file.sync),
             log_level: self.log_level.or(file.log_level),
             log_format: self.log_format.or(file.log_format),
@@ -241,6 +247,18 @@ impl FromStr for Memory {
         let total = text.parse::<bytesize::ByteSize>().ok().and_then(|size| usize::try_from(size.0).ok());
         let budget = total.filter(|&total| total >= Budget::SMALLEST).map(|total| Memory(Budget { total }));
         budget.ok_or(format!("expected a size such as 256MiB or 2GiB, and at least {}MiB", Budget::SMALLEST >> 20))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SizeCap(pub u64);
+
+impl FromStr for SizeCap {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<SizeCap, Self::Err> {
+        let size = text.parse::<bytesize::ByteSize>().ok().filter(|&size| size >= bytesize::ByteSize::mb(4));
+        size.map(|size| SizeCap(size.0)).ok_or("expected a size such as 500MiB or 20GiB, and at least 4MB")
     }
 }
 

@@ -50,9 +50,8 @@ impl Store {
 impl Table {
     /// An estimate from the store files, if there are any. One that cannot be read is passed over.
     pub fn bytes_per_value(&self) -> Option<f64> {
-        let mut files: Vec<_> = self.regions().iter().flat_map(|region| region.layers().files.concat()).collect();
-        files.sort_unstable_by_key(|file| (Reverse(file.size), file.number));
-        files.dedup_by_key(|file| file.number);
+        let mut files = self.files();
+        files.sort_by_key(|file| Reverse(file.size));
         let sample = files.iter().take(FILES_SAMPLED).filter_map(|it| Some((it.size, it.estimated_values().ok()?)));
         let (bytes, values) = sample.fold((0, 0), |sum, file| (sum.0 + file.0, sum.1 + file.1));
         (values > 0).then(|| bytes as f64 / values as f64)

@@ -44,7 +44,7 @@ impl Store {
         if let Err(error) = self.flush() {
             tracing::warn!(%error, "cannot flush before a checkpoint, which will hold the log instead");
         }
-        let (_flushing, journal, node) = (self.flushing.lock(), self.journal.lock(), self.node.lock());
+        let (_flushing, _journal, node) = (self.flushing.lock(), self.journal.lock(), self.node.lock());
         let mut checkpoint = Checkpoint { context: self.context.clone(), files: Vec::new() };
         let mut pinned = BTreeSet::new();
         for (_, region) in self.regions() {
@@ -56,16 +56,13 @@ impl Store {
             checkpoint.add_manifest(FileName::RegionManifest(region.id), &manifest)?;
         }
 
-        let tables: BTreeSet<u64> = self.tables().iter().map(|table| table.id).collect();
-        let frozen = journal.frozen.iter().flat_map(|generation| &generation.segments);
-        let segments: BTreeSet<u64> = frozen.chain(&journal.segments).copied().collect();
+        let dictionaries: BTreeSet<u64> = self.tables().iter().map(|table| table.dictionary_id()).collect();
         let is_live_log = |name: &FileName| match name {
-            FileName::Wal(segment) => segments.contains(segment),
-            FileName::Dictionary { table, .. } => tables.contains(table),
+            FileName::Wal(segment) => node.segments.contains(segment),
+            FileName::Dictionary { id, .. } => dictionaries.contains(id),
             _ => false,
         };
-        let names = self.context.disk.list().in_file("the data directory")?;
-        for log in names.iter().filter_map(|name| FileName::parse(name)).filter(is_live_log) {
+        for log in FileName::list(&*self.context.disk)?.into_iter().filter(is_live_log) {
             checkpoint.pin(log, self.context.disk.size(&log.to_string()).in_file(&log.to_string())?);
         }
         checkpoint.add_manifest(FileName::NodeManifest, &self.node_manifest(&node, None))?;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::checkpoint::Pins;
+use super::damage::Damage;
 use super::error::{Error, Result};
 use super::file::{BlockCache, BlockSizes};
 use super::file_name::FileName;
@@ -50,6 +51,8 @@ pub(super) struct Context {
     pub next_number: AtomicU64,
     pub closing: AtomicBool,
     pub pins: Pins,
+    /// That of manifests and logs. A store file keeps its own.
+    pub damage: Mutex<Vec<Damage>>,
 }
 
 impl Context {
@@ -60,10 +63,27 @@ impl Context {
 
     /// Removes a file that nothing names, once no checkpoint holds it. If that fails, the next start removes it.
     pub fn discard(&self, name: FileName) {
-        if !self.pins.put_off_discarding(name)
-            && let Err(error) = self.disk.remove(&name.to_string())
-        {
-            tracing::debug!(%name, %error, "cannot remove a file that is no longer needed");
+        if self.pins.put_off_discarding(name) {
+            return;
+        }
+        for name in name.with_copy().into_iter().take(1 + usize::from(name.has_copy())) {
+            if let Err(error) = self.disk.remove(&name) {
+                tracing::debug!(name, %error, "cannot remove a file that is no longer needed");
+            }
+        }
+    }
+
+    /// Discards a file, unless it is damaged. Then it is renamed, for whoever wants to try and read more of it.
+    pub fn discard_or_set_aside(&self, name: FileName, is_damaged: bool) {
+        if !is_damaged || self.disk.rename(&name.to_string(), &name.aside()).is_err() {
+            self.discard(name);
+        }
+    }
+
+    pub fn report(&self, damage: Damage) {
+        let mut known = self.damage.lock();
+        if !known.contains(&damage) {
+            known.push(damage);
         }
     }
 

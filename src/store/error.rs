@@ -2,6 +2,8 @@
 
 use std::io;
 
+use bytesize::ByteSize;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// It is `Clone` because one failed group commit fails every write in the group.
@@ -13,12 +15,23 @@ pub enum Error {
     Damaged { file: String, offset: u64 },
     #[error("{file} is in format {version}, which needs a newer Saltern")]
     NewerFormat { file: String, version: u32 },
-    #[error("{file} is missing, but the directory holds data that it describes")]
+    #[error("{file} is missing")]
     Missing { file: String },
+    #[error("the disk is full: {free} is free, and {reserve} is kept for deletes and compactions")]
+    DiskFull { free: ByteSize, reserve: ByteSize },
+    #[error("the data has reached its size cap of {cap}")]
+    OverCap { cap: ByteSize },
     #[error("table {table:?} has been dropped")]
     Dropped { table: String },
     #[error("the store is shutting down")]
     Closed,
+}
+
+impl Error {
+    /// Whether the same request may work later.
+    pub fn is_passing(&self) -> bool {
+        !matches!(self, Error::Damaged { .. } | Error::NewerFormat { .. } | Error::Missing { .. })
+    }
 }
 
 /// Bytes that do not follow their format. Whoever knows the file turns this into [`Error::Damaged`].
@@ -33,7 +46,10 @@ pub(super) trait InFile<T> {
 
 impl<T> InFile<T> for io::Result<T> {
     fn in_file(self, file: &str) -> Result<T> {
-        self.map_err(|cause| Error::Io { file: file.to_owned(), cause: cause.to_string() })
+        self.map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Error::Missing { file: file.to_owned() },
+            _ => Error::Io { file: file.to_owned(), cause: cause.to_string() },
+        })
     }
 }
 

@@ -54,14 +54,22 @@ impl Store {
 
         let mut node = self.node.lock();
         node.flushed_sequence = *generation.sequences.end();
+        node.segments.retain(|segment| !generation.segments.contains(segment));
         self.write_node_manifest(&mut node, None)?;
         drop(node);
         self.context.counters.flushes.fetch_add(1, Relaxed);
-        generation.segments.into_iter().for_each(|segment| self.context.discard(FileName::Wal(segment)));
+        for name in generation.segments.into_iter().map(FileName::Wal) {
+            let is_damaged = self.context.damage.lock().iter().any(|damage| damage.file == name.to_string());
+            self.context.discard_or_set_aside(name, is_damaged);
+        }
         let mut journal = self.journal.lock();
         journal.frozen = None;
         journal.failed_at.take_if(|sequence| *sequence <= *generation.sequences.end());
         Ok(())
+    }
+
+    pub(super) fn files(&self) -> Vec<Arc<StoreFile>> {
+        self.tables().iter().flat_map(|table| table.files()).collect()
     }
 
     pub(super) fn regions(&self) -> Vec<(Arc<Table>, Arc<Region>)> {

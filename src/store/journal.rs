@@ -56,14 +56,20 @@ impl Journal {
     }
 
     /// Logs the batches as one record and makes them readable. With `sync`, it and all before it are durable first.
-    pub fn commit(&mut self, context: &Context, batches: &[(&Arc<Table>, &Batch)], sync: bool) -> Result<()> {
+    ///
+    /// `enlist` puts a new segment in the node manifest, so that it will be missed if it goes.
+    pub fn commit(
+        &mut self,
+        context: &Context,
+        batches: &[(&Arc<Table>, &Batch)],
+        sync: bool,
+        enlist: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<()> {
         let batches: &Vec<_> = &batches.iter().copied().filter(|(table, _)| table.check_exists().is_ok()).collect();
         if batches.is_empty() {
             return if sync { self.sync() } else { Ok(()) };
         }
-        batches.iter().try_for_each(|(table, _)| table.log_definitions())?;
-        self.sequence += 1;
-        self.append(context, batches).inspect_err(|_| self.abandon_segment())?;
+        self.append(context, batches, enlist).inspect_err(|_| self.abandon_segment())?;
         if sync || self.writer.as_ref().is_some_and(|writer| writer.unsynced_bytes() >= MAX_UNSYNCED_BYTES) {
             self.sync()?;
         }
@@ -74,15 +80,24 @@ impl Journal {
         Ok(())
     }
 
-    fn append(&mut self, context: &Context, batches: &[(&Arc<Table>, &Batch)]) -> Result<()> {
+    fn append(
+        &mut self,
+        context: &Context,
+        batches: &[(&Arc<Table>, &Batch)],
+        enlist: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<()> {
+        self.sequence += 1;
         let writer = match &mut self.writer {
             Some(writer) => writer,
             none => {
                 let segment = context.next_number();
                 self.segments.push(segment);
-                none.insert(LogWriter::create(&context.disk, FileName::Wal(segment).to_string())?)
+                let writer = LogWriter::create(&context.disk, FileName::Wal(segment).to_string())?;
+                enlist(segment)?;
+                none.insert(writer)
             }
         };
+        batches.iter().try_for_each(|(table, _)| table.dictionary_log.lock().catch_up(context, &table.dictionary))?;
         writer.append(|record| {
             let time = context.time.mark();
             record.put_varint(self.sequence);

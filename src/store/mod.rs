@@ -3,15 +3,19 @@
 //! It knows no protocol. Every operation on [`Store`] is an ordinary blocking call, which a test can make one at a
 //! time; [`Workers`] is the threads that make them in a daemon.
 //!
-//! Locks are taken in this order: `compacting`, `flushing`, `journal`, `node`, and then those of tables and regions.
+//! Locks are taken in this order: the allowance of space, `compacting`, `flushing`, `journal`, `node`, and then
+//! those of tables and regions.
 
 mod activity;
 mod batch;
+mod check;
 mod checkpoint;
 mod codec;
 mod compaction;
 mod context;
+mod damage;
 mod dictionary;
+mod dictionary_log;
 mod error;
 mod file;
 mod file_name;
@@ -23,17 +27,20 @@ mod log;
 mod manifest;
 mod memstore;
 mod merge;
+mod pruning;
 mod read;
 mod reader;
 mod recovery;
 mod region;
+mod replay;
 mod restoration;
 mod schema;
+mod space;
 mod split;
 mod table;
 mod workers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -41,10 +48,12 @@ use parking_lot::{Mutex, RwLock};
 
 pub use activity::Activity;
 pub use batch::{Batch, Change, Key, Label, RowWriter, Tombstone, for_each_entry};
+pub use check::Check;
 pub use checkpoint::{Checkpoint, CheckpointFile};
 pub use codec::chunk::{Header, Summary};
 pub use compaction::Pace;
 pub use context::Options;
+pub use damage::{Damage, Harm};
 pub use dictionary::{Dictionary, Field, FieldId, KeyId};
 pub use error::{Error, Result};
 pub use file::{BlockSizes, CacheCounts, Digest};
@@ -54,12 +63,14 @@ pub use read::TimedValue;
 pub use reader::{Reader, Snapshot};
 pub use restoration::Restoration;
 pub use schema::{Family, Schema, TableKind};
+pub use space::Space;
 pub use table::{FileStatus, Observer, RegionStatus, Table};
 pub use workers::{SyncPolicy, Workers, Write};
 
 use crate::base::clock::Timekeeper;
 use crate::base::time::SECOND;
 use context::Context;
+use dictionary_log::DictionaryLog;
 use error::InFile;
 use file_name::FileName;
 use journal::Journal;
@@ -79,11 +90,13 @@ pub struct Store {
     compacting: Mutex<()>,
     /// Why writes are refused, and since when by the clock's `elapsed`.
     failure: Mutex<Option<(Error, i64)>>,
+    space: space::SpaceKeeper,
 }
 
 /// The state of the node manifest. Whoever holds it may change the list of tables, or a table's schema or regions.
 struct Node {
     flushed_sequence: u64,
+    segments: BTreeSet<u64>,
     /// The last write failed, so the manifest on disk may name things that the store has not adopted.
     in_doubt: bool,
 }
@@ -113,7 +126,7 @@ impl Store {
 
     /// Why writes are being refused, if they are.
     pub fn failure(&self) -> Option<Error> {
-        self.failure.lock().as_ref().map(|(error, _)| error.clone())
+        self.space.refusal().or_else(|| self.failure.lock().as_ref().map(|(error, _)| error.clone()))
     }
 
     /// Returns the table of this name, first creating it, cut into regions at `splits`, if there is none.
@@ -129,8 +142,9 @@ impl Store {
             Region::create(&self.context, KeyRange { start, end }, Progress::default(), layers)
         };
         let regions = starts.zip(ends).map(create_region).collect::<Result<_>>()?;
-        let entry = TableEntry { id: self.context.next_number(), name: name.to_owned(), schema, regions: Vec::new() };
-        let table = Arc::new(Table::new(&self.context, entry, regions, Dictionary::default()));
+        let id = self.context.next_number();
+        let entry = TableEntry { id, name: name.to_owned(), schema, regions: Vec::new(), dictionary: None };
+        let table = Arc::new(Table::new(&self.context, entry, regions, Dictionary::default(), DictionaryLog::new(id)));
         self.write_node_manifest(&mut node, Some(table.manifest_entry()))?;
         self.tables.write().insert(name.to_owned(), table.clone());
         Ok(table)
@@ -164,10 +178,7 @@ impl Store {
             region.layers().files.iter().flatten().for_each(|file| file.retire());
             self.context.discard(FileName::RegionManifest(region.id));
         }
-        let is_its_dictionary = |name: &_| matches!(name, FileName::Dictionary { table: id, .. } if *id == table.id);
-        let names = self.context.disk.list().unwrap_or_default();
-        let segments = names.iter().filter_map(|name| FileName::parse(name)).filter(is_its_dictionary);
-        segments.for_each(|segment| self.context.discard(segment));
+        self.discard_dictionary(table.dictionary_id());
         Ok(())
     }
 
@@ -177,7 +188,9 @@ impl Store {
         tables.retain(|table| changed.as_ref().is_none_or(|changed| changed.id != table.id));
         tables.extend(changed);
         let (next_number, time) = (self.context.next_number.load(Relaxed), self.context.time.mark());
-        NodeManifest { next_number, flushed_sequence: node.flushed_sequence, time, tables }
+        let losses = self.context.damage.lock().iter().filter(|damage| damage.harm == Harm::Lost).cloned().collect();
+        let (flushed_sequence, segments) = (node.flushed_sequence, node.segments.clone());
+        NodeManifest { next_number, flushed_sequence, time, segments, losses, tables }
     }
 
     fn write_node_manifest(&self, node: &mut Node, changed: Option<TableEntry>) -> Result<()> {
@@ -200,7 +213,15 @@ impl Store {
         {
             return Err(error.clone());
         }
-        let committed = self.make_room().and_then(|mut journal| journal.commit(&self.context, batches, sync));
+        let enlist = |segment| {
+            let mut node = self.node.lock();
+            node.segments.insert(segment);
+            self.write_node_manifest(&mut node, None)
+        };
+        let committed = self.make_room().and_then(|mut journal| journal.commit(&self.context, batches, sync, enlist));
+        if committed.is_err() {
+            self.release_ballast();
+        }
         *self.failure.lock() = committed.clone().err().map(|error| (error, self.context.time.clock().elapsed()));
         committed
     }

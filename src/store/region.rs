@@ -8,7 +8,7 @@ use super::context::Context;
 use super::error::Result;
 use super::file::StoreFile;
 use super::file_name::FileName;
-use super::manifest::{self, KeyRange, RegionManifest};
+use super::manifest::{self, FileEntry, KeyRange, RegionManifest};
 use super::memstore::Memstore;
 
 /// By family, oldest first.
@@ -48,13 +48,11 @@ impl Region {
     }
 
     pub fn open(
-        context: &Context,
         id: u64,
-        mut open_file: impl FnMut(u64, u64) -> Result<Arc<StoreFile>>,
+        RegionManifest { keys, epoch, flushed_sequence, files }: RegionManifest,
+        mut open_file: impl FnMut(FileEntry) -> Result<Arc<StoreFile>>,
     ) -> Result<Arc<Region>> {
-        let RegionManifest { keys, epoch, flushed_sequence, files } =
-            manifest::read(&*context.disk, FileName::RegionManifest(id))?;
-        let open_family = |files: Vec<_>| files.into_iter().map(|(number, size)| open_file(number, size)).collect();
+        let open_family = |files: Vec<_>| files.into_iter().map(&mut open_file).collect();
         let layers = Layers { files: files.into_iter().map(open_family).collect::<Result<_>>()?, ..Layers::default() };
         Ok(Arc::new(Region::new(id, keys, Progress { epoch, flushed_sequence }, layers)))
     }
@@ -117,7 +115,7 @@ impl Region {
 
     fn manifest(&self, progress: Progress, files: &Files) -> RegionManifest {
         let Progress { epoch, flushed_sequence } = progress;
-        let files = files.iter().map(|files| files.iter().map(|file| (file.number, file.size)).collect()).collect();
+        let files = files.iter().map(|files| files.iter().map(|file| file.entry()).collect()).collect();
         RegionManifest { keys: self.keys.clone(), epoch, flushed_sequence, files }
     }
 

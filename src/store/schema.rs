@@ -46,8 +46,16 @@ impl Schema {
     /// The times of a family's cells that have not expired by `now`.
     pub fn live_times(&self, family: usize, now: impl FnOnce() -> Time) -> TimeRange {
         let Some(ttl) = self.families[family].ttl else { return TimeRange::ALL };
-        let unit = if self.kind == TableKind::Plain { MILLISECOND } else { 1 };
-        TimeRange::since(now().saturating_sub(ttl).div_euclid(unit))
+        TimeRange::since(now().saturating_sub(ttl).div_euclid(self.time_unit()))
+    }
+
+    /// The nanoseconds in one step of the table's times.
+    pub(super) fn time_unit(&self) -> i64 {
+        if self.kind == TableKind::Plain { MILLISECOND } else { 1 }
+    }
+
+    pub(super) fn in_nanoseconds(&self, TimeRange { oldest, newest }: TimeRange) -> TimeRange {
+        TimeRange { oldest: oldest.saturating_mul(self.time_unit()), newest: newest.saturating_mul(self.time_unit()) }
     }
 }
 

@@ -74,7 +74,8 @@ fn child(table: &Table, parent: &Region, keys: KeyRange) -> Result<Arc<Region>> 
 /// A key with about half of the region's bytes before it, unless they are nearly all under one key.
 fn middle_key(region: &Region) -> Option<Vec<u8>> {
     let layers = region.layers();
-    let sample = layers.files.iter().flatten().flat_map(|file| file.root.key_sample());
+    let sample =
+        layers.files.iter().flatten().filter(|file| file.damage().is_none()).flat_map(|file| file.root.key_sample());
     let mut sample: Vec<(&[u8], u64)> = sample.filter(|(key, _)| region.keys.contains(key)).collect();
     sample.sort_unstable();
     let (total, mut before) = (sample.iter().map(|(_, bytes)| bytes).sum::<u64>(), 0);

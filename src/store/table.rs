@@ -7,10 +7,11 @@ use parking_lot::{Mutex, RwLock};
 
 use super::batch::{Change, Key, for_each_entry};
 use super::context::Context;
-use super::dictionary::{Dictionary, Logged};
+use super::dictionary::Dictionary;
+use super::dictionary_log::DictionaryLog;
 use super::error::{Decoded, Error, Malformed, Result};
+use super::file::StoreFile;
 use super::file_name::FileName;
-use super::log::LogWriter;
 use super::manifest::TableEntry;
 use super::memstore::{Memstore, RunIndex};
 use super::region::Region;
@@ -20,6 +21,8 @@ use crate::base::time::TimeRange;
 /// Sees each batch of a table, in WAL order, after it has become readable and before it is acknowledged.
 pub trait Observer: Send + Sync {
     fn applied(&self, batch: &[u8], dictionary: &Dictionary);
+    /// Old cells have been removed without a batch.
+    fn evicted(&self) {}
 }
 
 pub struct Table {
@@ -32,7 +35,7 @@ pub struct Table {
     pub(super) regions: RwLock<Arc<[Arc<Region>]>>,
     /// Taken only by whoever holds the journal.
     routes: Mutex<Routes>,
-    dictionary_log: Mutex<(Logged, Option<LogWriter>)>,
+    pub(super) dictionary_log: Mutex<DictionaryLog>,
     observer: OnceLock<Arc<dyn Observer>>,
     /// Set with the journal and the node held.
     pub(super) dropped: AtomicBool,
@@ -85,6 +88,7 @@ impl Table {
         entry: TableEntry,
         regions: Vec<Arc<Region>>,
         dictionary: Dictionary,
+        dictionary_log: DictionaryLog,
     ) -> Table {
         Table {
             name: entry.name,
@@ -93,7 +97,7 @@ impl Table {
             schema: Arc::new(entry.schema).into(),
             regions: RwLock::new(regions.into()),
             routes: Mutex::default(),
-            dictionary_log: (dictionary.counts(), None).into(),
+            dictionary_log: dictionary_log.into(),
             dictionary,
             observer: OnceLock::new(),
             dropped: false.into(),
@@ -151,7 +155,24 @@ impl Table {
 
     pub(super) fn manifest_entry(&self) -> TableEntry {
         let regions = self.regions().iter().map(|region| region.id).collect();
-        TableEntry { id: self.id, name: self.name.clone(), schema: (*self.schema()).clone(), regions }
+        let dictionary = Some(self.dictionary_log.lock().entry);
+        TableEntry { id: self.id, name: self.name.clone(), schema: (*self.schema()).clone(), regions, dictionary }
+    }
+
+    pub(super) fn dictionary_id(&self) -> u64 {
+        self.dictionary_log.lock().entry.id
+    }
+
+    /// Each once, though two regions may list it.
+    pub(super) fn files(&self) -> Vec<Arc<StoreFile>> {
+        let mut files: Vec<_> = self.regions().iter().flat_map(|region| region.layers().files.concat()).collect();
+        files.sort_unstable_by_key(|file| file.number);
+        files.dedup_by_key(|file| file.number);
+        files
+    }
+
+    pub(super) fn note_eviction(&self) {
+        self.observer.get().inspect(|observer| observer.evicted());
     }
 
     /// The bytes of a key, and its family.
@@ -160,25 +181,6 @@ impl Table {
             Key::Interned(id) => Ok((self.dictionary.keys.get(id).ok_or(Malformed)?, 0)),
             Key::Literal { family, key } => Ok((key, family)),
         }
-    }
-
-    /// Makes every definition so far durable.
-    pub(super) fn log_definitions(&self) -> Result<()> {
-        let (logged, log) = &mut *self.dictionary_log.lock();
-        let (mut next, end) = (*logged, self.dictionary.counts());
-        if next == end {
-            return Ok(());
-        }
-        let name = || FileName::Dictionary { table: self.id, segment: self.context.next_number() }.to_string();
-        let mut writer = log.take().map_or_else(|| LogWriter::create(&self.context.disk, name()), Ok)?;
-        while next != end {
-            writer.append(|record| record.extend(self.dictionary.encode_record(&mut next, end)))?;
-        }
-        writer.sync()?;
-        // An empty record vouches for the synced ones, so that damage to the last is not taken for a torn tail.
-        writer.append(|record| record.extend(self.dictionary.encode_record(&mut next, end)))?;
-        (*logged, *log) = (end, Some(writer));
-        Ok(())
     }
 
     /// Applies a logged batch to the memstores of the regions that have not flushed it already, and returns the bytes

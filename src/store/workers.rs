@@ -37,6 +37,12 @@ pub struct Write {
     pub done: Box<dyn FnOnce(Result<()>) + Send>,
 }
 
+impl Write {
+    fn bytes(&self) -> usize {
+        self.batches.iter().map(|(_, batch)| batch.bytes().len()).sum()
+    }
+}
+
 type Work = Box<dyn FnOnce(&Store) -> Result<()> + Send>;
 
 pub struct Workers {
@@ -53,6 +59,8 @@ impl Workers {
         policy: SyncPolicy,
         on_sync: impl Fn(Duration) + Send + 'static,
     ) -> std::io::Result<Workers> {
+        // Whether there is room is known before anybody asks.
+        let _ = store.admit(0);
         let (writes, queue) = flume::unbounded();
         let ((wake_flusher, flusher_alarm), (wake_compactor, compactor_alarm)) = (bounded(1), bounded(1));
         let spawn = |name: &str, work: Work| {
@@ -102,6 +110,7 @@ fn commit(
     let (mut group, mut sync_due, mut open) = (Vec::new(), None, true);
     while open {
         open = take_group(queue, sync_due, &mut group);
+        refuse_puts_without_room(store, &mut group);
         let started = Instant::now();
         let awaited = policy == SyncPolicy::Always && group.iter().any(|write| write.awaited);
         let sync = awaited || sync_due.is_some_and(|due| due <= started);
@@ -119,6 +128,14 @@ fn commit(
     store.commit(&[], true).or_else(|_| store.flush())
 }
 
+/// Deletes go on, since they are the way to make room.
+fn refuse_puts_without_room(store: &Store, group: &mut Vec<Write>) {
+    if let Err(error) = store.admit(group.iter().map(Write::bytes).sum()) {
+        let has_puts = |write: &mut Write| write.batches.iter().any(|(_, batch)| batch.puts() > 0);
+        group.extract_if(.., has_puts).for_each(|write| (write.done)(Err(error.clone())));
+    }
+}
+
 /// Waits for a write or for `deadline`, and then takes all that are queued. Returns false when told to finish.
 fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: &mut Vec<Write>) -> bool {
     let first = match deadline.map_or_else(|| queue.recv().map_err(Into::into), |due| queue.recv_deadline(due)) {
@@ -127,7 +144,7 @@ fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: 
     };
     let mut bytes = 0;
     for write in [first].into_iter().chain(queue.try_iter()) {
-        bytes += write.batches.iter().map(|(_, batch)| batch.bytes().len()).sum::<usize>();
+        bytes += write.bytes();
         group.push(write);
         if bytes >= GROUP_BYTES {
             break;
@@ -137,19 +154,20 @@ fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: 
 }
 
 fn flush(store: &Store, alarm: &Receiver<()>, wake_compactor: &Sender<()>) -> Result<()> {
-    let (mut complaint, mut flushed_sequence) = (Complaint::default(), None);
+    let ([mut flushes, mut writes], mut flushed_sequence) = (<[Complaint; 2]>::default(), None);
     while alarm.recv_timeout(RETRY_DELAY) != Err(RecvTimeoutError::Disconnected) {
         if store.has_frozen() {
-            complaint.update("flush", store.flush_frozen());
+            flushes.update("flush", store.flush_frozen().inspect_err(|_| store.release_ballast()));
         }
+        // These do the work of noticing a full disk and of recovering, so that it happens with no writer asking.
+        let has_room = store.admit(0);
+        let has_failed = store.failure.lock().is_some();
+        let is_mended = if has_failed { store.commit(&[], true) } else { Ok(()) };
+        writes.update("write", has_room.and(is_mended));
         // Writers and users flush too.
         let sequence = store.node.lock().flushed_sequence;
         if flushed_sequence.replace(sequence) != Some(sequence) {
             let _ = wake_compactor.try_send(());
-        }
-        if store.failure().is_some() {
-            // An empty commit does the work of recovering, so that it happens with no writer asking.
-            complaint.update("write", store.commit(&[], true));
         }
     }
     Ok(())
@@ -165,7 +183,7 @@ fn compact(store: &Store, alarm: &Receiver<()>) -> Result<()> {
         };
         let mut more = Ok(true);
         while more == Ok(true) && alarm.is_empty() {
-            more = store.compact(pace);
+            more = store.compact(if store.space.refusal().is_some() { Pace::Reclaim } else { pace });
         }
         complaint.update("compact", more.map(drop));
     }

@@ -7,14 +7,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::HashMap;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
+use super::crowding::blame;
 use super::rowkey::{run_key, series_of};
 use super::series::Series;
 use super::tag_index::TagIndex;
 use crate::base::limits::{FIELD_NAME_BYTES, SERIES_BYTES};
 use crate::base::value::Kind;
-use crate::store::{Dictionary, Field, FieldId, KeyId};
+use crate::store::{Dictionary, Field, FieldId, KeyId, Table};
 
 /// What the dictionary, the indexes and the allocator spend on each of these, beside its text.
 const BYTES_PER_SERIES: usize = 96;
@@ -28,22 +29,26 @@ pub struct CatalogBudget {
     /// What has been spent through this share, and is given back with it.
     own: AtomicUsize,
     limit: usize,
+    /// What the largest catalog that has run into the limit had spent, and what is said of it.
+    offender: Arc<Mutex<(usize, String)>>,
 }
 
 impl Drop for CatalogBudget {
     fn drop(&mut self) {
         self.used.fetch_sub(*self.own.get_mut(), Relaxed);
+        *self.offender.lock() = Default::default();
     }
 }
 
 impl CatalogBudget {
     pub fn new(limit: usize) -> CatalogBudget {
-        CatalogBudget { used: Arc::default(), own: 0.into(), limit }
+        CatalogBudget { used: Arc::default(), own: 0.into(), limit, offender: Arc::default() }
     }
 
     /// The same budget, for one table to spend from.
     pub fn share(&self) -> Arc<CatalogBudget> {
-        Arc::new(CatalogBudget { used: self.used.clone(), own: 0.into(), limit: self.limit })
+        let (used, offender) = (self.used.clone(), self.offender.clone());
+        Arc::new(CatalogBudget { used, own: 0.into(), limit: self.limit, offender })
     }
 
     pub fn spend(&self, bytes: usize) {
@@ -80,6 +85,7 @@ impl FieldKinds {
 
 pub struct Catalog {
     pub budget: Arc<CatalogBudget>,
+    table: String,
     salt_buckets: u16,
     state: RwLock<State>,
 }
@@ -99,8 +105,8 @@ struct Measurement {
 }
 
 impl Catalog {
-    pub fn load(dictionary: &Dictionary, salt_buckets: u16, budget: Arc<CatalogBudget>) -> Catalog {
-        let mut state = State::default();
+    pub fn load(table: &Table, salt_buckets: u16, budget: Arc<CatalogBudget>) -> Catalog {
+        let (mut state, dictionary) = (State::default(), &table.dictionary);
         for (id, key) in (0..).map_while(|id| Some((id, dictionary.keys.get(id)?))) {
             state.add_series(id, series_of(key), &budget);
         }
@@ -108,7 +114,25 @@ impl Catalog {
             let measurement = state.measurement(&String::from_utf8_lossy(scope), &budget);
             state.add_field(measurement, &String::from_utf8_lossy(name), kind, &budget);
         }
-        Catalog { budget, salt_buckets, state: state.into() }
+        let catalog = Catalog { budget, table: table.name.clone(), salt_buckets, state: state.into() };
+        catalog.own_up_if_full(dictionary);
+        catalog
+    }
+
+    /// The budget is shared, so the table that is refused need not be the one that has taken it.
+    fn own_up_if_full(&self, dictionary: &Dictionary) {
+        if !self.budget.has_room_for_series() {
+            let (own, mut offender) = (self.budget.own.load(Relaxed), self.budget.offender.lock());
+            if own > offender.0 + offender.0 / 16 {
+                *offender = (own, blame(&self.table, dictionary));
+            }
+        }
+    }
+
+    fn refusal(&self, dictionary: &Dictionary, what: &str) -> String {
+        self.own_up_if_full(dictionary);
+        let offender = &self.budget.offender.lock().1;
+        format!("no memory is left for a new {what}: {offender}; known ones go on, and --memory raises the limit")
     }
 
     /// Finds a series, or adds it if there is room.
@@ -121,10 +145,11 @@ impl Catalog {
         let id = if self.budget.has_room_for_series() {
             dictionary.keys.intern(key.as_bytes())
         } else {
-            dictionary.keys.find(key.as_bytes()).ok_or_else(|| state.full("series"))?
+            dictionary.keys.find(key.as_bytes()).ok_or_else(|| self.refusal(dictionary, "series"))?
         };
         if id == state.series_count {
             state.add_series(id, series, &self.budget);
+            self.own_up_if_full(dictionary);
         }
         Ok(SeriesRef { key: id, measurement: state.measurement(series.escaped_measurement(), &self.budget) })
     }
@@ -149,7 +174,7 @@ impl Catalog {
                 state.add_field(measurement, name, kind, &self.budget);
                 Ok(dictionary.fields.intern(&definition))
             }
-            None => Err(state.full("field")),
+            None => Err(self.refusal(dictionary, "field")),
         }
     }
 
@@ -184,8 +209,7 @@ impl State {
     }
 
     fn add_series(&mut self, id: KeyId, series: Series, budget: &CatalogBudget) {
-        let terms = memchr::memchr_iter(b',', series.0.as_bytes()).count() + 1;
-        budget.spend(BYTES_PER_SERIES + series.0.len() + BYTES_PER_TERM * terms);
+        budget.spend(series_cost(series));
         self.index.add(id, series);
         self.series_count += 1;
     }
@@ -195,11 +219,9 @@ impl State {
         budget.spend(BYTES_PER_FIELD + 2 * name.len() + measurement.name.len());
         measurement.fields.entry(name.to_owned()).or_default().0 |= 1 << kind as u8;
     }
+}
 
-    fn full(&self, what: &str) -> String {
-        let count = self.series_count;
-        format!(
-            "no memory is left for a new {what} (the table has {count} series); known ones go on, and --memory raises the limit"
-        )
-    }
+pub fn series_cost(series: Series) -> usize {
+    let terms = memchr::memchr_iter(b',', series.0.as_bytes()).count() + 1;
+    BYTES_PER_SERIES + series.0.len() + BYTES_PER_TERM * terms
 }

@@ -11,7 +11,7 @@ use super::latest::LatestCache;
 use super::notes::Notes;
 use super::readings::Readings;
 use super::rowkey::split_keys;
-use super::settings::{TableSettings, check_table_name, schema_for};
+use super::settings::{TableSettings, check_table_name, is_evictable, schema_for};
 use crate::base::limits::{Budget, TABLES};
 use crate::store::{self, Schema, Store, Table, TableKind};
 
@@ -43,11 +43,12 @@ pub struct Database {
 
 impl Database {
     pub fn open(
-        store: Store,
+        mut store: Store,
         budget: Budget,
         regions: usize,
         settings: Vec<TableSettings>,
     ) -> Result<Database, TableError> {
+        super::crowding::forget_dead_series(&mut store, budget.catalogs());
         let database = Database {
             notes: Notes::open(&store)?,
             budget,
@@ -136,6 +137,8 @@ impl Database {
                 table.latest.clear();
             }
         }
+        let evictable = settings.clone();
+        self.store.set_evictable(move |table| is_evictable(&table.name, &evictable));
         *current = settings;
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod catalog;
+mod crowding;
 mod database;
 mod latest;
 mod notes;

@@ -35,6 +35,10 @@ impl Observer for Observers {
         self.0.applied(batch, dictionary);
         self.1.add(batch);
     }
+
+    fn evicted(&self) {
+        self.0.clear();
+    }
 }
 
 impl Readings {
@@ -46,7 +50,7 @@ impl Readings {
     ) -> Readings {
         let (latest, arrivals) = (cache.add_table(), Arc::<Arrivals>::default());
         store.observe(Arc::new(Observers(latest.clone(), arrivals.clone())));
-        let catalog = Catalog::load(&store.dictionary, salt_buckets, budget.clone());
+        let catalog = Catalog::load(&store, salt_buckets, budget.clone());
         let (spellings, outline, sorted) = Default::default();
         Readings { store, catalog, spellings, latest, outline, arrivals, sorted }
     }

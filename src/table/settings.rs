@@ -30,10 +30,19 @@ pub struct TableSettings {
     ttl: Option<Option<i64>>,
     #[serde(default, deserialize_with = "region_size")]
     region_size: Option<u64>,
+    when_full: Option<WhenFull>,
 }
 
-/// The schema of a new table. Each setting comes from the most specific entry that fits the name and gives it.
-pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
+/// What happens when the data reaches the size cap.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum WhenFull {
+    Refuse,
+    EvictOldest,
+}
+
+/// The entries that fit a name, the most specific first. Each setting comes from the first that gives it.
+fn fitting<'a>(table: &str, settings: &'a [TableSettings]) -> Vec<&'a TableSettings> {
     let specificity = |entry: &TableSettings| match entry.name.strip_suffix('*') {
         Some(prefix) => table.starts_with(prefix).then_some(prefix.len()),
         None => (entry.name == table).then_some(usize::MAX),
@@ -41,6 +50,18 @@ pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
     let mut fitting: Vec<&TableSettings> = settings.iter().filter(|entry| specificity(entry).is_some()).collect();
     fitting.sort_by_key(|entry| std::cmp::Reverse(specificity(entry)));
     fitting.push(&DEFAULT);
+    fitting
+}
+
+/// The daemon's own tables never are, though `*` fits them.
+pub fn is_evictable(table: &str, settings: &[TableSettings]) -> bool {
+    let when_full = fitting(table, settings).iter().find_map(|entry| entry.when_full);
+    when_full == Some(WhenFull::EvictOldest) && check_table_name(table).is_ok()
+}
+
+/// The schema of a new table.
+pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
+    let fitting = fitting(table, settings);
     let ttl = fitting.iter().find_map(|entry| entry.ttl).flatten();
     Schema {
         kind: TableKind::Readings { salt_buckets: fitting.iter().find_map(|entry| entry.salt_buckets).unwrap_or(1) },

@@ -44,12 +44,20 @@ pub enum Step {
         changes: u64,
         once: bool,
     },
+    /// One read fails, after this many more.
+    BreakRead(u64),
     MendDisk,
+    /// The dictionary is written afresh, under other ids and without the keys that have no cells.
+    Prune,
+    /// Reads every key while the disk may fail: each read is right or an error.
+    TryReading,
     /// For each of `failed_starts`, recovery is cut short after that many changes to the disk.
     Restart {
         power_cut: bool,
         failed_starts: Vec<u64>,
         small_memstore: bool,
+        /// In the start that follows those.
+        failed_read: Option<u64>,
     },
     /// Every kind of read, and the first page of a scan that stays open.
     Read(Query),
@@ -71,7 +79,7 @@ pub struct Query {
 type Draw = fn(&mut Dice) -> Vec<Step>;
 
 /// Each with how often it usually comes.
-const DRAWS: [(usize, Draw); 10] = [
+const DRAWS: [(usize, Draw); 11] = [
     (16, |dice| vec![commit(dice)]),
     (8, |dice| vec![Step::Read(query(dice))]),
     (3, |_| vec![Step::TurnPages]),
@@ -82,6 +90,7 @@ const DRAWS: [(usize, Draw); 10] = [
     (1, |dice| vec![split(dice)]),
     (1, |dice| vec![restart(dice)]),
     (2, disk_trouble),
+    (1, read_trouble),
 ];
 
 impl History {
@@ -154,7 +163,7 @@ fn wait(dice: &mut Dice) -> Step {
 }
 
 fn pace(dice: &mut Dice) -> Pace {
-    dice.pick(&[Pace::Busy, Pace::Busy, Pace::Idle, Pace::Idle, Pace::Major])
+    dice.pick(&[Pace::Busy, Pace::Busy, Pace::Idle, Pace::Idle, Pace::Major, Pace::Reclaim])
 }
 
 fn split(dice: &mut Dice) -> Step {
@@ -162,13 +171,14 @@ fn split(dice: &mut Dice) -> Step {
 }
 
 fn changes(dice: &mut Dice) -> u64 {
-    let most = dice.pick(&[3, 10, 22, 70]);
+    let most = dice.pick(&[3, 14, 34, 100]);
     dice.random.u64(..most)
 }
 
 fn restart(dice: &mut Dice) -> Step {
     let failed_starts = (0..dice.pick(&[0, 0, 1, 3])).map(|_| changes(dice)).collect();
-    Step::Restart { power_cut: !dice.one_in(3), failed_starts, small_memstore: dice.one_in(3) }
+    let failed_read = dice.one_in(3).then(|| changes(dice));
+    Step::Restart { power_cut: !dice.one_in(3), failed_starts, small_memstore: dice.one_in(3), failed_read }
 }
 
 /// The disk fails in the middle of some work. More is tried, and then the disk is mended or the store goes down.
@@ -177,10 +187,11 @@ fn disk_trouble(dice: &mut Dice) -> Vec<Step> {
     for _ in 0..dice.pick(&[1, 1, 2, 3]) {
         steps.push(Step::BreakDisk { changes: changes(dice), once: dice.random.bool() });
         for _ in 0..dice.random.u8(1..4) {
-            steps.push(match dice.random.u8(..9) {
+            steps.push(match dice.random.u8(..10) {
                 0..4 => commit(dice),
                 4 | 5 => Step::Flush,
                 6 | 7 => Step::CompactOnce(pace(dice)),
+                8 => Step::Prune,
                 _ => split(dice),
             });
         }
@@ -188,4 +199,13 @@ fn disk_trouble(dice: &mut Dice) -> Vec<Step> {
     steps.push(Step::Read(query(dice)));
     steps.push(if dice.random.bool() { Step::MendDisk } else { restart(dice) });
     steps
+}
+
+fn read_trouble(dice: &mut Dice) -> Vec<Step> {
+    let work = match dice.random.u8(..4) {
+        0 => Step::Prune,
+        1 => Step::TryReading,
+        _ => Step::CompactOnce(pace(dice)),
+    };
+    vec![Step::BreakRead(changes(dice)), work, Step::MendDisk]
 }

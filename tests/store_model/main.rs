@@ -18,6 +18,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
+use saltern::base::disk::MemoryDisk;
 use saltern::base::limits::{Budget, MIB};
 use saltern::store::{BlockSizes, Options};
 
@@ -28,12 +29,29 @@ const USUAL_SEEDS: Range<u64> = 0..100;
 
 #[test]
 fn histories_with_tiny_sizes() {
-    seeds().for_each(|seed| run(seed, &History::new(seed), tiny_options(&mut Rng::with_seed(seed))));
+    seeds().for_each(|seed| run_tiny(seed, MemoryDisk::default()));
 }
 
 #[test]
 fn histories_with_default_sizes() {
-    seeds().for_each(|seed| run(seed, &History::new(seed), default_options()));
+    seeds().for_each(|seed| run(seed, &History::new(seed), default_options(), MemoryDisk::default()));
+}
+
+/// Shows that the histories can fail: they do if the store's syncs of any one kind of file, or of names, do nothing.
+#[test]
+fn a_missing_sync_is_caught() {
+    for kind in [".wal", ".dictionary", ".store", ".saltern-temporary", "/"] {
+        let fails = |seed| {
+            let disk = MemoryDisk::default();
+            disk.skip_syncs_of(kind);
+            catch_unwind(AssertUnwindSafe(|| run_tiny(seed, disk))).is_err()
+        };
+        assert!(USUAL_SEEDS.into_iter().any(fails), "nothing misses the syncs of {kind}");
+    }
+}
+
+fn run_tiny(seed: u64, disk: MemoryDisk) {
+    run(seed, &History::new(seed), tiny_options(&mut Rng::with_seed(seed)), disk);
 }
 
 fn seeds() -> Range<u64> {
@@ -42,8 +60,8 @@ fn seeds() -> Range<u64> {
     seeds.split_once("..").and_then(parse).expect("SALTERN_SEEDS is a range, such as 0..500")
 }
 
-fn run(seed: u64, history: &History, options: Options) {
-    let mut trial = Trial::new(history, options, Rng::with_seed(seed));
+fn run(seed: u64, history: &History, options: Options, disk: MemoryDisk) {
+    let mut trial = Trial::new(history, options, Rng::with_seed(seed), disk);
     for (index, step) in history.steps.iter().enumerate() {
         if catch_unwind(AssertUnwindSafe(|| trial.take(step))).is_err() {
             panic!("seed {seed} failed at step {index}: {:.2000}\nwith {options:?}", format!("{step:?}"));

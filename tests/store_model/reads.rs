@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use saltern::base::time::{Order, Time, TimeRange};
-use saltern::store::{Columns, Digest, Frame, Key, Scan, TimedValue};
+use saltern::store::{Columns, Digest, Frame, Key, Result, Scan, TimedValue};
 
 use crate::history::{Address, PLAIN, Query};
 use crate::model::{Cells, Row};
@@ -46,13 +46,23 @@ impl Trial {
         }
     }
 
+    pub fn try_reading(&self) {
+        for (address, model) in &self.model {
+            if let Ok(found) = self.try_read_key(address) {
+                assert_same(&found, &self.visible(address.0, Some(&model.current), &Columns::ALL));
+            }
+        }
+    }
+
     /// After a restart, each key must be in one of the states that the model allows, and the model goes on from it.
     pub fn settle_what_survived(&mut self) {
         for (address, mut model) in std::mem::take(&mut self.model) {
+            let is_listed = address.0 == PLAIN || self.table(address.0).dictionary.keys.find(&address.1).is_some();
             let (found, mut outcomes) = (self.read_key(&address), model.outcomes_of_crash(&self.schemas[address.0]));
             let visible = |row: &Row| self.visible(address.0, Some(row), &Columns::ALL);
             let outcome = outcomes.iter().rposition(|row| visible(row) == found).unwrap_or(0);
             assert_same(&found, &visible(&outcomes[outcome]));
+            assert!(is_listed || found.iter().all(Cells::is_empty), "the dictionary has lost {address:?}");
             model.restart_with(outcomes.swap_remove(outcome));
             self.model.insert(address, model);
         }
@@ -77,18 +87,22 @@ impl Trial {
         self.table(PLAIN).row(key, columns).unwrap().iter().map(cells_of).collect()
     }
 
-    fn read_key(&self, (table, key): &Address) -> Vec<Cells> {
+    fn read_key(&self, address: &Address) -> Vec<Cells> {
+        self.try_read_key(address).unwrap()
+    }
+
+    fn try_read_key(&self, (table, key): &Address) -> Result<Vec<Cells>> {
         if *table == PLAIN {
-            return self.read_row(key, &Columns::ALL);
+            return Ok(self.table(PLAIN).row(key, &Columns::ALL)?.iter().map(cells_of).collect());
         }
         let (table, mut frame, mut cells) = (self.table(*table), Frame::default(), Cells::new());
         let mut scan =
             Scan { columns: &Columns::ALL, remaining: TimeRange::ALL, order: Order::NewestFirst, weight: 999 };
         while !scan.remaining.is_empty() {
-            table.next_page(run_key(&table, 0, key), &mut scan, &mut frame).unwrap();
+            table.next_page(run_key(&table, 0, key), &mut scan, &mut frame)?;
             cells_of(&frame).into_iter().for_each(|(name, older)| cells.entry(name).or_default().extend(older));
         }
-        vec![cells]
+        Ok(vec![cells])
     }
 
     /// Takes a page out of the query's range, and says whether there may be another.

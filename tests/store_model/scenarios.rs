@@ -1,5 +1,6 @@
 //! Histories written out in full, for the paths that random ones take too rarely.
 
+use saltern::base::disk::MemoryDisk;
 use saltern::base::time::{Order, TimeRange};
 use saltern::base::value::Kind;
 use saltern::store::{BlockSizes, Columns, Options, Pace, TimedValue, Tombstone};
@@ -8,7 +9,7 @@ use crate::history::{History, Query, READINGS, START, Step};
 use crate::model::Edit;
 
 /// More changes to the disk than any one piece of work makes here.
-const MOST_CHANGES: u64 = 22;
+const MOST_CHANGES: u64 = 36;
 
 fn commit(key: &[u8], edits: Vec<Edit>) -> Step {
     Step::Commit { edits: [((READINGS, key.to_vec()), edits)].into(), sync: true }
@@ -23,26 +24,37 @@ fn put(key: &[u8], ticks: std::ops::Range<i64>) -> Step {
 }
 
 fn restart(power_cut: bool) -> Step {
-    Step::Restart { power_cut, failed_starts: Vec::new(), small_memstore: false }
+    Step::Restart { power_cut, failed_starts: Vec::new(), small_memstore: false, failed_read: None }
 }
 
 fn run(seed: u64, steps: Vec<Step>, options: Options) {
-    crate::run(seed, &History::of(steps), options);
+    crate::run(seed, &History::of(steps), options, MemoryDisk::default());
 }
 
 /// Leaves two files and a memstore, and fails `work` at one point.
 fn failing(work: Step, changes: u64) -> Vec<Step> {
     let failure = Step::BreakDisk { changes, once: false };
-    vec![put(b"a", 0..2), Step::Flush, put(b"c", 1..3), Step::Flush, put(b"a", 1..4), failure, work]
+    // The key that is never written leaves a gap among the ids, for pruning to close.
+    vec![
+        commit(b"0", Vec::new()),
+        put(b"a", 0..2),
+        Step::Flush,
+        put(b"c", 1..3),
+        Step::Flush,
+        put(b"a", 1..4),
+        failure,
+        work,
+    ]
 }
 
 /// A failed rename or directory sync may have committed after all. Nothing that follows may remove a file which either
 /// outcome needs.
 #[test]
 fn work_that_fails_at_any_point_is_safe_to_build_on() {
-    let works: [fn() -> Step; 4] = [
+    let works: [fn() -> Step; 5] = [
         || put(b"b", 0..1),
         || Step::Flush,
+        || Step::Prune,
         || Step::CompactOnce(Pace::Major),
         || Step::Split((READINGS, b"b".to_vec())),
     ];
@@ -50,7 +62,7 @@ fn work_that_fails_at_any_point_is_safe_to_build_on() {
         || vec![Step::MendDisk, Step::CompactFully(Pace::Major), restart(true)],
         || vec![restart(false), restart(true)],
     ];
-    for (seed, changes) in (0..MOST_CHANGES * 8).map(|seed| (seed, seed % MOST_CHANGES)) {
+    for (seed, changes) in (0..MOST_CHANGES * 5).map(|seed| (seed, seed % MOST_CHANGES)) {
         for (work, sequel) in works.iter().flat_map(|work| sequels.map(|sequel| (work, sequel))) {
             run(seed, failing(work(), changes).into_iter().chain(sequel()).collect(), crate::default_options());
         }

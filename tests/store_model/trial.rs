@@ -7,7 +7,7 @@ use fastrand::Rng;
 use saltern::base::clock::{Clock, ManualClock};
 use saltern::base::disk::MemoryDisk;
 use saltern::base::time::{MILLISECOND, SECOND, Time, TimeRange};
-use saltern::store::{Batch, Field, Key, Options, Pace, Result, Schema, Store, Table};
+use saltern::store::{Batch, Field, Harm, Key, Options, Pace, Result, Schema, Store, Table};
 
 use crate::history::{Address, History, PLAIN, Query, READINGS, START, Step};
 use crate::model::{Edit, KeyModel};
@@ -39,10 +39,10 @@ enum Health {
 }
 
 impl Trial {
-    pub fn new(history: &History, options: Options, mut random: Rng) -> Trial {
-        let (mut disk, clock, schemas) = (MemoryDisk::default(), ManualClock::at(START), history.schemas.clone());
+    pub fn new(history: &History, options: Options, mut random: Rng, mut disk: MemoryDisk) -> Trial {
+        let (clock, schemas) = (ManualClock::at(START), history.schemas.clone());
         // The very first start can lose its power too.
-        disk.fail_after(Some(random.u64(..50)));
+        disk.fail_after(Some(random.u64(..80)));
         drop(open(&disk, &clock, options, &schemas));
         disk = disk.after_power_cut(&mut random);
         let store = open(&disk, &clock, options, &schemas).unwrap();
@@ -82,9 +82,15 @@ impl Trial {
                 }
                 self.health = Health::Broken;
             }
+            Step::BreakRead(reads) => {
+                self.disk.fail_read_after(*reads);
+                self.health = Health::Broken;
+            }
             Step::MendDisk => self.mend_disk(),
-            Step::Restart { power_cut, failed_starts, small_memstore } => {
-                self.restart(*power_cut, failed_starts, *small_memstore);
+            Step::Prune => self.prune(),
+            Step::TryReading => self.try_reading(),
+            Step::Restart { power_cut, failed_starts, small_memstore, failed_read } => {
+                self.restart(*power_cut, failed_starts, *small_memstore, *failed_read);
             }
             Step::Read(query) => self.read(query),
             Step::TurnPages => self.turn_pages(),
@@ -93,6 +99,8 @@ impl Trial {
         if self.health == Health::Sound {
             self.check_no_leftovers();
         }
+        // A file that could not be read once may be said to be covered by its copy. Nothing else is ever damage.
+        assert_eq!(self.store.damage().into_iter().find(|damage| damage.harm != Harm::None), None);
     }
 
     /// Only a broken disk excuses an error.
@@ -103,6 +111,7 @@ impl Trial {
     fn commit(&mut self, edits: &BTreeMap<Address, Vec<Edit>>, sync: bool) {
         let (tables, mut batches) = ([READINGS, PLAIN].map(|it| self.table(it)), <[Batch; 2]>::default());
         for ((table, key), edits) in edits {
+            run_key(&tables[*table], 0, key);
             edits.iter().for_each(|edit| add_to_batch(&tables[*table], key, edit, &mut batches[*table]));
         }
         let batches: Vec<_> = tables.iter().zip(&batches).filter(|(_, batch)| !batch.bytes().is_empty()).collect();
@@ -132,6 +141,13 @@ impl Trial {
         }
     }
 
+    fn prune(&mut self) {
+        let pruned = self.store.prune_dictionary(TABLE_NAMES[READINGS], |_| b"m");
+        if self.succeeded(pruned) {
+            self.note_all_synced();
+        }
+    }
+
     fn compact_fully(&mut self, pace: Pace) {
         assert!((0..MOST_COMPACTIONS).any(|_| !self.store.compact(pace).unwrap()), "compaction never ends");
         if pace == Pace::Major {
@@ -152,7 +168,7 @@ impl Trial {
         self.health = Health::Mended;
     }
 
-    fn restart(&mut self, power_cut: bool, failed_starts: &[u64], small_memstore: bool) {
+    fn restart(&mut self, power_cut: bool, failed_starts: &[u64], small_memstore: bool, failed_read: Option<u64>) {
         // Unless a sync has failed, a killed process loses nothing: the page cache outlives it.
         if !power_cut && self.health == Health::Sound && failed_starts.is_empty() {
             self.note_all_synced();
@@ -166,7 +182,11 @@ impl Trial {
             let power_cut = self.random.bool();
             self.go_down(power_cut);
         }
-        self.store = open(&self.disk, &self.clock, options, &self.schemas).unwrap();
+        failed_read.into_iter().for_each(|reads| self.disk.fail_read_after(reads));
+        let opened = open(&self.disk, &self.clock, options, &self.schemas);
+        self.disk.fail_after(None);
+        let reopen = |error| failed_read.map_or(Err(error), |_| open(&self.disk, &self.clock, options, &self.schemas));
+        self.store = opened.or_else(reopen).unwrap();
         self.health = Health::Sound;
         self.settle_what_survived();
     }

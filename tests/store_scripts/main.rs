@@ -5,6 +5,7 @@
 mod damage;
 mod runner;
 mod sample;
+mod space;
 
 fn run(script: &str) {
     goldenscript::run(&mut runner::Bench::new(), format!("tests/store_scripts/scripts/{script}")).unwrap();

@@ -17,13 +17,16 @@ use saltern::store::{
     Tombstone,
 };
 
-const NOW: Time = 20_000 * DAY;
+pub const NOW: Time = 20_000 * DAY;
 const LONG_RUN: i64 = 140;
 
-pub fn open(disk: impl Disk + 'static) -> Result<Store> {
+pub fn options() -> Options {
     let blocks = BlockSizes { columns: 10, page_entries: 3, filter_keys: 2, ..BlockSizes::default() };
-    let options = Options { blocks, ..Options::new(Budget { total: 64 * MIB }, 1) };
-    Store::open(Arc::new(disk), ManualClock::at(NOW), options)
+    Options { blocks, ..Options::new(Budget { total: 64 * MIB }, 1) }
+}
+
+pub fn open(disk: impl Disk + 'static) -> Result<Store> {
+    Store::open(Arc::new(disk), ManualClock::at(NOW), options())
 }
 
 /// Leaves two generations of store files, a region that has split, and a third generation in the WAL.

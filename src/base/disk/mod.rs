@@ -25,6 +25,17 @@ pub trait Disk: Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn sync_names(&self) -> io::Result<()>;
+    fn capacity(&self) -> io::Result<Capacity>;
+    /// Keeps so many bytes from other programs, in place of those that it kept before, for as long as this lives.
+    fn hold(&self, bytes: u64) -> io::Result<()>;
+}
+
+/// The bytes of the file system that the directory is on.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    pub total: u64,
+    /// Those that are [held](Disk::hold) too.
+    pub free: u64,
 }
 
 pub trait Appender: Send {

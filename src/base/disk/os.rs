@@ -5,12 +5,16 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
-use super::{Appender, Disk};
+use parking_lot::Mutex;
+
+use super::{Appender, Capacity, Disk};
 
 /// A data directory, locked against other processes for as long as this lives.
 pub struct OsDisk {
     path: PathBuf,
     directory: File,
+    /// A file with no name, so that no copy of the directory has it and a crash frees it, and its size.
+    ballast: Mutex<Option<(File, u64)>>,
 }
 
 impl OsDisk {
@@ -26,7 +30,7 @@ impl OsDisk {
         }
         let directory = File::open(&path)?;
         match directory.try_lock() {
-            Ok(()) => Ok(OsDisk { path, directory }),
+            Ok(()) => Ok(OsDisk { path, directory, ballast: Mutex::default() }),
             Err(TryLockError::WouldBlock) => Err(io::Error::other("another Saltern is using it")),
             Err(TryLockError::Error(error)) => Err(error),
         }
@@ -67,6 +71,27 @@ impl Disk for OsDisk {
 
     fn sync_names(&self) -> io::Result<()> {
         self.directory.sync_all()
+    }
+
+    fn capacity(&self) -> io::Result<Capacity> {
+        let (held, system) = (self.ballast.lock(), rustix::fs::fstatvfs(&self.directory)?);
+        // Some network file systems do not say.
+        if system.f_blocks == 0 {
+            return Ok(Capacity { total: u64::MAX, free: u64::MAX });
+        }
+        let free = system.f_bavail.saturating_mul(system.f_frsize).saturating_add(held.as_ref().map_or(0, |it| it.1));
+        Ok(Capacity { total: system.f_blocks.saturating_mul(system.f_frsize), free })
+    }
+
+    fn hold(&self, bytes: u64) -> io::Result<()> {
+        let mut ballast = self.ballast.lock();
+        ballast.take_if(|(_, held)| *held != bytes);
+        if ballast.is_none() && bytes > 0 {
+            // Kept even if it cannot grow, so that an idle daemon does not try again and again.
+            let (file, _) = ballast.insert((tempfile::tempfile_in(&self.path)?, bytes));
+            rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes)?;
+        }
+        Ok(())
     }
 }
 

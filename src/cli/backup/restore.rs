@@ -1,7 +1,7 @@
 //! `restore`: checks a backup, and makes a data directory of it.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,8 +12,8 @@ use super::manifest::Manifest;
 use super::{PIECES_AT_ONCE, block_on, describe, list};
 use crate::base::disk::OsDisk;
 use crate::base::piece::Piece;
+use crate::cli::data_dir::DataDir;
 use crate::cli::progress::Progress;
-use crate::daemon;
 use crate::store::Restoration;
 
 #[derive(clap::Args)]
@@ -21,12 +21,8 @@ pub struct Restore {
     /// What `saltern backup` wrote to: a folder, or s3://BUCKET/PREFIX
     #[arg(value_name = "SRC")]
     source: Location,
-    /// The data directory to make, which must be missing or empty [default: the one that `serve` uses]
-    #[arg(long, env = "SALTERN_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// The daemon's TOML file, for the data directory that it names
-    #[arg(long, env = "SALTERN_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    data_dir: DataDir,
     /// Which backup, by its number [default: the newest]
     #[arg(long, value_name = "NUMBER")]
     backup: Option<u32>,
@@ -51,8 +47,7 @@ impl Restore {
                 checked.with_context(|| format!("backup {number} failed its check"))?;
                 return Ok(writeln!(out, "{}; all intact", describe(number, &manifest))?);
             }
-            let (data_dir, config) = (self.data_dir.clone(), self.config.clone());
-            let path = daemon::Options { data_dir, config, ..Default::default() }.with_config_file()?.data_dir()?;
+            let path = self.data_dir.path()?;
             let was_missing = !path.exists();
             let restored = restore(&archive, &manifest, &path).await;
             if restored.is_err() && was_missing {

@@ -80,11 +80,10 @@ impl Failure {
 
 impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Failure {
-        match error {
-            store::Error::Io { .. } | store::Error::Dropped { .. } | store::Error::Closed => {
-                Failure::unavailable(error)
-            }
-            _ => Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+        if error.is_passing() {
+            Failure::unavailable(error)
+        } else {
+            Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error)
         }
     }
 }

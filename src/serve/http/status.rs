@@ -1,6 +1,6 @@
 //! How the daemon is: for people, for Prometheus, and for whatever probes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hyper::StatusCode;
 use prometheus::core::Collector;
@@ -15,7 +15,7 @@ use crate::base::time::{SECOND, to_rfc3339};
 use crate::ingest::Tally;
 use crate::serve::mqtt::broker::BrokerStatus;
 use crate::serve::mqtt::subscriber::SubscriberStatus;
-use crate::store::{self, Activity, CacheCounts, RegionStatus};
+use crate::store::{self, Activity, CacheCounts, Damage, Harm, RegionStatus};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -28,6 +28,11 @@ struct Status {
     readings_stored: u64,
     series: u64,
     disk_bytes: u64,
+    disk_free_bytes: u64,
+    /// Writes are refused when no more than this is free.
+    disk_reserve_bytes: u64,
+    max_size_bytes: Option<u64>,
+    damage: Vec<Damage>,
     /// Why the daemon is not ready, if it is not.
     problems: Vec<String>,
     schema_error: Option<String>,
@@ -63,6 +68,7 @@ fn gather(api: &Api) -> store::Result<Status> {
         };
         tables.insert(table.store.name.clone(), status);
     }
+    let space = api.database().store.space()?;
     Ok(Status {
         version: VERSION,
         time: to_rfc3339(api.database().store.time().now()),
@@ -70,6 +76,10 @@ fn gather(api: &Api) -> store::Result<Status> {
         readings_stored: sources.values().map(|tally| tally.stored).sum(),
         series: tables.values().map(|table| table.series).sum(),
         disk_bytes: api.database().store.disk_bytes()?,
+        disk_free_bytes: space.free_bytes,
+        disk_reserve_bytes: space.reserve_bytes,
+        max_size_bytes: space.cap_bytes,
+        damage: api.database().store.damage(),
         problems: problems(api),
         schema_error: api.ingest.schema_error.lock().clone(),
         sources,
@@ -125,6 +135,7 @@ type Metric<T> = (&'static str, &'static str, fn(&T) -> u64);
 
 fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
     let mut families = Vec::new();
+    let harmful: BTreeSet<_> = status.damage.iter().filter(|it| it.harm != Harm::None).map(|it| &it.file).collect();
     let mqtt = |count: fn(&BrokerStatus) -> u64| status.mqtt.as_ref().map_or(0, count);
     let by_source: [Metric<Tally>; 5] = [
         ("saltern_received_total", "Readings, and lines or messages that gave none.", |tally| tally.received),
@@ -158,6 +169,8 @@ fn status_metrics(status: &Status) -> prometheus::Result<Vec<MetricFamily>> {
     }
     for (name, help, size) in [
         ("saltern_disk_bytes", "The size of the data directory.", status.disk_bytes),
+        ("saltern_disk_free_bytes", "What is free on the data directory's file system.", status.disk_free_bytes),
+        ("saltern_damaged_files", "Files whose damage has cost data, or fails reads.", harmful.len() as u64),
         ("saltern_block_cache_bytes", "Memory in the block cache.", status.block_cache.bytes),
         ("saltern_problems", "Reasons why /ready fails.", status.problems.len() as u64),
         ("saltern_mqtt_connections", "Clients of the MQTT listener.", mqtt(|it| it.connections as u64)),

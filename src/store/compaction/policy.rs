@@ -20,6 +20,15 @@ pub enum Pace {
     Idle,
     /// Leave one file in each window, with no tombstones and nothing expired.
     Major,
+    /// Writes are refused for lack of room: free what was deleted or has expired, one file at a time, which takes the
+    /// least.
+    Reclaim,
+}
+
+impl Pace {
+    pub fn is_routine(self) -> bool {
+        matches!(self, Pace::Busy | Pace::Idle)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +36,8 @@ pub struct Candidate {
     pub times: TimeRange,
     pub bytes: u64,
     pub has_tombstones: bool,
+    /// Whether a newer file has tombstones in its times that it has not been rewritten under.
+    pub may_hold_deleted: bool,
     /// Whether it also holds another region's keys.
     pub is_shared: bool,
 }
@@ -46,6 +57,8 @@ pub fn choose(files: &[Candidate], windows: Windows, live: TimeRange, pace: Pace
     let expired: Vec<usize> = all.clone().filter(|&index| !files[index].times.overlaps(live)).collect();
     if !expired.is_empty() {
         return Some(expired);
+    } else if pace == Pace::Reclaim {
+        return all.clone().find(|&index| files[index].may_hold_deleted || files[index].is_shared).map(|it| vec![it]);
     }
     let unsettled: Vec<usize> = all.clone().filter(|&index| window(index).is_none()).collect();
     if unsettled.len() >= fewest_worth_merging(pace) || (pace == Pace::Idle && !unsettled.is_empty()) {
@@ -54,6 +67,12 @@ pub fn choose(files: &[Candidate], windows: Windows, live: TimeRange, pace: Pace
     let in_window = |newest: usize| like_sized_before(files, newest, window(newest)?, pace);
     let shared = || all.clone().find(|&index| pace == Pace::Idle && files[index].is_shared).map(|index| vec![index]);
     all.clone().rev().find_map(in_window).or_else(shared)
+}
+
+/// The oldest files that hold something outside `kept`.
+pub fn reaching_outside(files: &[Candidate], kept: TimeRange) -> Option<Vec<usize>> {
+    let reaches = |index: usize| !kept.covers(files[index].times);
+    Some(with_overlapping(files, (0..files.len()).find(|&index| reaches(index))?, reaches))
 }
 
 fn fewest_worth_merging(pace: Pace) -> usize {
@@ -106,7 +125,7 @@ mod tests {
         let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 0 };
         let candidate = |&(first, last, mib): &(i64, i64, u64)| {
             let times = TimeRange { oldest: first * DAY, newest: last * DAY };
-            Candidate { times, bytes: mib << 20, has_tombstones: false, is_shared: false }
+            Candidate { times, bytes: mib << 20, has_tombstones: false, may_hold_deleted: false, is_shared: false }
         };
         let files: Vec<Candidate> = files.iter().map(candidate).collect();
         choose(&files, Windows::new(&schema, 0, TODAY * DAY), TimeRange::ALL, pace)

@@ -10,6 +10,7 @@ mod census;
 mod cursor;
 mod page;
 mod root;
+mod survey;
 mod writer;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,6 +21,7 @@ pub use cache::{BlockCache, CacheCounts};
 pub(super) use cursor::Cursor;
 pub(super) use page::Piece;
 pub(super) use root::Root;
+pub(super) use survey::DamagedKeys;
 pub use writer::BlockSizes;
 pub(super) use writer::FileWriter;
 
@@ -27,6 +29,7 @@ use super::codec::bytes::checked;
 use super::context::{Context, FORMAT};
 use super::error::{AtOffset, Decoded, Error, InFile, Malformed, Result};
 use super::file_name::FileName;
+use super::manifest::FileEntry;
 use crate::base::word::load_word;
 
 /// The root's offset (8), the format (4), a checksum of those (4) and [`MAGIC`] (8).
@@ -44,38 +47,70 @@ pub(super) struct StoreFile {
     pub number: u64,
     pub size: u64,
     pub root: Root,
-    name: String,
+    pub name: String,
     context: Arc<Context>,
     retired: AtomicBool,
     values: OnceLock<u64>,
+    /// The first fault that a read has met.
+    damage: OnceLock<Error>,
 }
 
 impl StoreFile {
-    pub fn open(context: &Arc<Context>, number: u64, size: u64) -> Result<Arc<StoreFile>> {
-        let mut file = StoreFile::unread(context, number, size);
-        let footer_offset = size.saturating_sub(FOOTER as u64);
-        let footer = context.disk.read(&file.name, footer_offset, FOOTER).in_file(&file.name)?;
-        let footer = footer.strip_suffix(MAGIC).ok_or(Malformed).and_then(checked).at(&file.name, footer_offset)?;
-        let (offset, version) = (load_word(footer, 0), load_word(footer, 8) as u32);
-        if version > FORMAT {
-            return Err(Error::NewerFormat { file: file.name.clone(), version });
-        }
-        let root = Extent { offset, len: footer_offset.saturating_sub(offset) as u32 };
-        file.root = file.read(root, |bytes| Root::decode(&bytes))?;
+    /// A file that cannot be opened keeps its place, and fails every read in its times.
+    pub fn open(context: &Arc<Context>, entry: FileEntry) -> Result<Arc<StoreFile>> {
+        let mut file = StoreFile::unread(context, entry.number, entry.size);
+        // One failed read is not yet a reason to do without it until the next start.
+        file.root = match file.read_root().or_else(|_| file.read_root()) {
+            Ok(root) => root,
+            Err(error @ Error::NewerFormat { .. }) => return Err(error),
+            Err(error) => {
+                file.condemn(error);
+                Root::unknown(entry.times())
+            }
+        };
         Ok(Arc::new(file))
     }
 
+    fn read_root(&self) -> Result<Root> {
+        let footer_offset = self.size.saturating_sub(FOOTER as u64);
+        let footer = self.read_bytes(footer_offset, FOOTER)?;
+        let footer = footer.strip_suffix(MAGIC).ok_or(Malformed).and_then(checked).at(&self.name, footer_offset)?;
+        let (offset, version) = (load_word(footer, 0), load_word(footer, 8) as u32);
+        if version > FORMAT {
+            return Err(Error::NewerFormat { file: self.name.clone(), version });
+        }
+        self.read(Extent { offset, len: footer_offset.saturating_sub(offset) as u32 }, |bytes| Root::decode(&bytes))
+    }
+
     fn unread(context: &Arc<Context>, number: u64, size: u64) -> StoreFile {
-        let name = FileName::Store(number).to_string();
+        let (name, context) = (FileName::Store(number).to_string(), context.clone());
         StoreFile {
             number,
             size,
             root: Root::default(),
             name,
-            context: context.clone(),
+            context,
             retired: false.into(),
+            damage: OnceLock::new(),
             values: OnceLock::new(),
         }
+    }
+
+    pub fn entry(&self) -> FileEntry {
+        let times = self.root.times();
+        FileEntry { number: self.number, size: self.size, times: Some((times.oldest, times.newest)) }
+    }
+
+    pub fn damage(&self) -> Option<&Error> {
+        self.damage.get()
+    }
+
+    /// Keeps compactions away from the file, and has it listed as damaged.
+    fn condemn(&self, error: Error) -> Error {
+        if self.damage.set(error.clone()).is_ok() {
+            tracing::error!(%error, "reads that need this file will fail; see `saltern check`");
+        }
+        error
     }
 
     /// Has the file removed once its last reader is done. No manifest may name it any more.
@@ -90,17 +125,32 @@ impl StoreFile {
 
     /// Reads an extent, checks it, and decodes what comes before its checksum.
     fn read<T>(&self, extent: Extent, decode: impl FnOnce(Vec<u8>) -> Decoded<T>) -> Result<T> {
-        let mut bytes = self.context.disk.read(&self.name, extent.offset, extent.len as usize).in_file(&self.name)?;
-        let len = checked(&bytes).at(&self.name, extent.offset)?.len();
-        bytes.truncate(len);
-        decode(bytes).at(&self.name, extent.offset)
+        let read = || {
+            let mut bytes = self.read_bytes(extent.offset, extent.len as usize)?;
+            let len = checked(&bytes).at(&self.name, extent.offset)?.len();
+            bytes.truncate(len);
+            decode(bytes).at(&self.name, extent.offset)
+        };
+        match self.damage() {
+            Some(error) if extent == Extent::default() => Err(error.clone()),
+            _ => read().map_err(|error| if error.is_passing() { error } else { self.condemn(error) }),
+        }
+    }
+
+    fn read_bytes(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let is_within = offset.checked_add(len as u64).is_some_and(|end| end <= self.size);
+        is_within.then_some(()).ok_or(Malformed).at(&self.name, offset)?;
+        match self.context.disk.read(&self.name, offset, len) {
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(Malformed).at(&self.name, offset),
+            bytes => bytes.in_file(&self.name),
+        }
     }
 }
 
 impl Drop for StoreFile {
     fn drop(&mut self) {
         if *self.retired.get_mut() {
-            self.context.discard(FileName::Store(self.number));
+            self.context.discard_or_set_aside(FileName::Store(self.number), self.damage().is_some());
         }
     }
 }

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Extent;
 use super::page::Place;
+use crate::base::limits::SERIES_BYTES;
 use crate::base::time::TimeRange;
 use crate::store::codec::bytes::{Input, Put};
 use crate::store::codec::packed;
@@ -41,6 +42,13 @@ impl Default for Root {
 }
 
 impl Root {
+    /// Stands in for a root that cannot be read: one page, which may hold any key and is nowhere.
+    pub(super) fn unknown(times: TimeRange) -> Root {
+        let (nowhere, last_key) = (Extent::default(), vec![u8::MAX; 2 * SERIES_BYTES].into());
+        let pages = vec![PageLink { extent: nowhere, filter: nowhere, last_key, last_rank: None }];
+        Root { cell_times: times, tombstone_times: times, pages, ..Root::default() }
+    }
+
     /// The times at which the file can affect an answer.
     pub fn times(&self) -> TimeRange {
         self.cell_times.hull(self.tombstone_times)
