@@ -43,6 +43,19 @@ pub const QUERY_PROGRESS_BYTES: usize = 256 * KIB;
 /// How many queries may wait for one of [`Budget::queries_at_once`] to end, and for how long.
 pub const WAITING_QUERIES: usize = 1_024;
 pub const QUERY_WAIT_TIME: Duration = Duration::from_secs(60);
+/// The longest rowkey, qualifier and value in a plain table. The first and the last are HBase's.
+pub const ROWKEY_BYTES: usize = 32 * KIB - 1;
+pub const QUALIFIER_BYTES: usize = 64 * KIB;
+pub const VALUE_BYTES: usize = 10 * MIB;
+pub const FAMILY_NAME_BYTES: usize = 127;
+/// The families that a plain table has, and those that it has had since it was created or truncated.
+pub const FAMILIES: usize = 64;
+pub const FAMILIES_EVER: usize = 1_024;
+/// The regions into which a user may cut one table.
+pub const REGIONS: usize = 1_024;
+/// The scanners that one listener keeps open, and for how long it keeps one that is not used.
+pub const SCANNERS: usize = 1_024;
+pub const SCANNER_IDLE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
 
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///
@@ -83,6 +96,11 @@ impl Budget {
     /// Stalled readers can take only the first term's worth.
     pub fn queries_at_once(self) -> usize {
         self.stalled_replies() / MIB + (self.total / 64 / MIB).clamp(4, 256)
+    }
+
+    /// One request that writes rows, and one row or get that is read whole.
+    pub fn rows(self) -> usize {
+        (self.total / 16).clamp(2 * MIB, 64 * MIB)
     }
 
     /// What Sparkplug births have declared.

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
 use prometheus::Histogram;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -29,6 +30,7 @@ pub use permit::Permit;
 pub use rejects::{Notice, Origin, Reject, Rejects};
 
 use crate::base::limits::{Budget, KIB};
+use crate::query::rows::{Queue, Rows};
 use crate::store::{self, Batch, Table, Workers, Write};
 use crate::table::Database;
 use payload::sparkplug::Aliases;
@@ -70,6 +72,12 @@ impl Future for Receipt {
     }
 }
 
+impl Queue for Ingest {
+    fn submit(self: Arc<Self>, table: Arc<Table>, batch: Batch) -> BoxFuture<'static, store::Result<()>> {
+        Box::pin(async move { self.commit(table, batch).await })
+    }
+}
+
 impl Ingest {
     pub fn new(
         database: Arc<Database>,
@@ -95,6 +103,11 @@ impl Ingest {
             accounts: Mutex::default(),
             write_seconds,
         }))
+    }
+
+    /// The tables as HBase's clients see them. Their writes join the same queue as readings.
+    pub fn rows(self: &Arc<Self>) -> Rows {
+        Rows::new(self.database.clone(), self.clone())
     }
 
     pub fn set_rules(&self, rules: Rules) {

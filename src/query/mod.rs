@@ -21,6 +21,7 @@ mod passing;
 mod plan;
 mod range;
 mod results;
+pub mod rows;
 pub mod scalar;
 mod search;
 pub mod selector;

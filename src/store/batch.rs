@@ -2,6 +2,7 @@
 //!
 //! `docs/formats/wal.md` specifies the encoding.
 
+use super::cells::Pending;
 use super::codec::bytes::{Input, Put, unzigzag, zigzag};
 use super::dictionary::{FieldId, KeyId};
 use super::error::{Decoded, Malformed};
@@ -42,11 +43,41 @@ pub struct Tombstone {
 pub struct Batch {
     bytes: Vec<u8>,
     puts: usize,
+    /// Where the times are that the commit fills in.
+    open_times: Vec<usize>,
+    plan: Option<Plan>,
+}
+
+type Planner = Box<dyn FnOnce(&mut Pending) + Send + Sync>;
+
+struct Plan(Planner);
+
+impl std::fmt::Debug for Plan {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Plan")
+    }
 }
 
 impl Batch {
     pub fn with_capacity(bytes: usize) -> Batch {
-        Batch { bytes: Vec::with_capacity(bytes), puts: 0 }
+        Batch { bytes: Vec::with_capacity(bytes), ..Batch::default() }
+    }
+
+    /// A batch for a plain table, of about this size, that `plan` fills when its turn comes. See [`Pending`].
+    ///
+    /// One that `may_put` counts as a put until then, which is what a full disk refuses.
+    pub fn planned(bytes: usize, may_put: bool, plan: impl FnOnce(&mut Pending) + Send + Sync + 'static) -> Batch {
+        Batch { plan: Some(Plan(Box::new(plan))), puts: may_put.into(), ..Batch::with_capacity(bytes) }
+    }
+
+    pub(super) fn take_plan(&mut self) -> Option<Planner> {
+        self.plan.take().map(|plan| plan.0).inspect(|_| self.puts = 0)
+    }
+
+    pub(super) fn stamp(&mut self, mut now: impl FnMut() -> Time) {
+        for at in self.open_times.drain(..) {
+            self.bytes[at..at + 8].copy_from_slice(&now().to_le_bytes());
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -136,6 +167,12 @@ impl RowWriter<'_> {
         cell[1..].copy_from_slice(&word.to_le_bytes());
         bytes.extend_from_slice(&cell);
         bytes.truncate(start + 1 + len as usize);
+    }
+
+    /// Leaves the time of a plain table's row to its commit, so that of two such writes the later is never the older.
+    pub fn finish_at_commit(self) {
+        self.batch.open_times.push(self.cells_start - 9);
+        self.finish(0);
     }
 
     #[inline(always)]

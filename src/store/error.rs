@@ -34,6 +34,13 @@ impl Error {
     }
 }
 
+impl Error {
+    /// For a read that was not to wait, and whose caller now tries one that may.
+    pub(super) fn not_at_hand() -> Error {
+        Error::Io { file: String::new(), cause: String::new() }
+    }
+}
+
 /// Bytes that do not follow their format. Whoever knows the file turns this into [`Error::Damaged`].
 #[derive(Debug, PartialEq)]
 pub struct Malformed;

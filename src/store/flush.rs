@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::batch::Tombstone;
+use super::batch::{Key, Tombstone};
 use super::error::{AtOffset, Result};
 use super::file::{FileWriter, StoreFile};
 use super::file_name::FileName;
@@ -13,7 +13,7 @@ use super::memstore::Run;
 use super::merge::{Merger, Scan, VersionLimit};
 use super::region::Region;
 use super::table::Table;
-use super::{Store, key_sort};
+use super::{Store, TableKind, cells, key_sort};
 use crate::base::time::{Order, TimeRange};
 use crate::base::word::warm;
 
@@ -83,10 +83,13 @@ fn flush_region(table: &Table, region: &Region, sequences: &RangeInclusive<u64>)
     let memstore = frozen.read();
     let mut families = vec![Vec::new(); table.schema().families.len()];
     for (key, run) in memstore.runs() {
-        let (key, family) = table.resolve(key).at("a memstore", 0)?;
+        let (key, family) = table.resolve(Key::Interned(key)).at("a memstore", 0)?;
         families[family].push((key, run));
     }
-    let write = |(family, runs)| write_file(table, family, runs, sequences);
+    let write = |(family, runs)| match table.schema().kind {
+        TableKind::Readings { .. } => write_file(table, family, runs, sequences),
+        TableKind::Plain => cells::flush(table, family, &frozen, sequences.clone()),
+    };
     let new_files = families.into_iter().enumerate().map(write).collect::<Result<Vec<_>>>()?;
     region.commit(&table.context, Some(*sequences.end()), |files| {
         files.iter_mut().zip(new_files).for_each(|(files, new_file)| files.extend(new_file));

@@ -37,6 +37,8 @@ pub struct TableEntry {
     pub schema: Schema,
     /// In key order.
     pub regions: Vec<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub disabled: bool,
     /// Without it, the dictionary has the table's id.
     pub dictionary: Option<DictionaryEntry>,
 }

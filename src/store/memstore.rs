@@ -4,12 +4,11 @@
 //! cell and turning rows into columns are all left to whoever reads.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use hashbrown::HashMap;
 
 use super::batch::{Key, Label, Row, Tombstone};
+use super::cells::SortedCells;
 use super::codec::bytes::Input;
 use super::dictionary::{Dictionary, FieldId, KeyId};
 use super::error::{Decoded, Malformed};
@@ -28,11 +27,12 @@ pub type RunIndex = u32;
 
 #[derive(Default)]
 pub struct Memstore {
+    /// A readings table's.
     runs: Vec<Run>,
-    interned: HashMap<KeyId, RunIndex>,
-    /// By family.
-    literal: Vec<BTreeMap<Box<[u8]>, RunIndex>>,
+    indexes: HashMap<KeyId, RunIndex>,
     bytes: usize,
+    /// A plain table's.
+    pub cells: SortedCells,
 }
 
 /// One key's rows and tombstones, in write order.
@@ -65,44 +65,31 @@ impl Default for Stretch {
 
 impl Memstore {
     pub fn is_empty(&self) -> bool {
-        self.runs.is_empty()
+        self.runs.is_empty() && self.cells.is_empty()
     }
 
     /// The memory in use.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.bytes + self.cells.bytes()
     }
 
     pub fn run(&self, key: Key) -> Option<&Run> {
-        self.find(key).map(|index| &self.runs[index as usize])
-    }
-
-    fn find(&self, key: Key) -> Option<RunIndex> {
-        match key {
-            Key::Interned(id) => self.interned.get(&id).copied(),
-            Key::Literal { family, key } => self.literal.get(family)?.get(key).copied(),
-        }
+        let Key::Interned(id) = key else { return None };
+        self.indexes.get(&id).map(|&index| &self.runs[index as usize])
     }
 
     /// The index of a key's run, which is added if it is new.
-    pub fn run_index(&mut self, key: Key) -> RunIndex {
-        self.find(key).unwrap_or_else(|| self.insert(key, Run::default()))
+    pub fn run_index(&mut self, id: KeyId) -> RunIndex {
+        self.indexes.get(&id).copied().unwrap_or_else(|| self.insert(id, Run::default()))
     }
 
     /// Adds a run under a key that has none.
-    pub fn insert(&mut self, key: Key, run: Run) -> RunIndex {
+    pub fn insert(&mut self, id: KeyId, run: Run) -> RunIndex {
         let index = self.runs.len() as RunIndex;
         self.bytes += size_of::<Run>() + OVERHEAD_BYTES;
         self.bytes += run.stretches().map(|stretch| stretch.rows.capacity()).sum::<usize>();
         self.runs.push(run);
-        match key {
-            Key::Interned(id) => self.interned.insert(id, index),
-            Key::Literal { family, key } => {
-                self.bytes += key.len() + OVERHEAD_BYTES;
-                self.literal.resize_with(self.literal.len().max(family + 1), BTreeMap::new);
-                self.literal[family].insert(key.into(), index)
-            }
-        };
+        self.indexes.insert(id, index);
         index
     }
 
@@ -122,23 +109,11 @@ impl Memstore {
         history.tombstones.push((history.sealed.len() as u32, tombstone));
     }
 
-    /// Every run. Interned keys come by id, which is the order in which the dictionary has them in memory.
-    pub fn runs(&self) -> impl Iterator<Item = (Key<'_>, &Run)> {
-        let mut interned: Vec<_> = self.interned.iter().map(|(&id, &index)| (id, index)).collect();
-        interned.sort_unstable_by_key(|&(id, _)| id);
-        let interned = interned.into_iter().map(|(id, index)| (Key::Interned(id), index));
-        let literal = self
-            .literal
-            .iter()
-            .enumerate()
-            .flat_map(|(family, runs)| runs.iter().map(move |(key, &index)| (Key::Literal { family, key }, index)));
-        interned.chain(literal).map(|(key, index)| (key, &self.runs[index as usize]))
-    }
-
-    /// The first literal key of any family from `start` on.
-    pub fn first_key_from(&self, start: &[u8]) -> Option<&[u8]> {
-        let bounds = (Bound::Included(start), Bound::Unbounded);
-        self.literal.iter().filter_map(|runs| Some(&**runs.range::<[u8], _>(bounds).next()?.0)).min()
+    /// Every run by the id of its key, which is the order in which the dictionary has them in memory.
+    pub fn runs(&self) -> impl Iterator<Item = (KeyId, &Run)> {
+        let mut indexes: Vec<_> = self.indexes.iter().map(|(&id, &index)| (id, index)).collect();
+        indexes.sort_unstable_by_key(|&(id, _)| id);
+        indexes.into_iter().map(|(id, index)| (id, &self.runs[index as usize]))
     }
 }
 

@@ -272,9 +272,4 @@ impl VersionLimit {
         });
         frame.drop_empty_rows();
     }
-
-    /// Whether older pages can add nothing to `columns`.
-    pub fn is_reached(&self, columns: &Columns) -> bool {
-        columns.names().is_some_and(|names| names.iter().all(|name| self.kept.get(name) == Some(&self.versions)))
-    }
 }

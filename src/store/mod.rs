@@ -7,7 +7,9 @@
 //! those of tables and regions.
 
 mod activity;
+mod alter;
 mod batch;
+mod cells;
 mod check;
 mod checkpoint;
 mod codec;
@@ -48,6 +50,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use activity::Activity;
 pub use batch::{Batch, Change, Key, Label, RowWriter, Tombstone, for_each_entry};
+pub use cells::{CellRead, Cells, Patience, Pending, PlainCell, Rows, Shape};
 pub use check::Check;
 pub use checkpoint::{Checkpoint, CheckpointFile};
 pub use codec::chunk::{Header, Summary};
@@ -62,7 +65,7 @@ pub use merge::{Scan, Shortcut};
 pub use read::TimedValue;
 pub use reader::{Reader, Snapshot};
 pub use restoration::Restoration;
-pub use schema::{Family, Schema, TableKind};
+pub use schema::{Family, Schema, Storage, TableKind};
 pub use space::Space;
 pub use table::{FileStatus, Observer, RegionStatus, Table};
 pub use workers::{SyncPolicy, Workers, Write};
@@ -135,6 +138,14 @@ impl Store {
         if let Some(table) = self.table(name) {
             return Ok(table);
         }
+        let table = self.new_table(name, schema, splits)?;
+        self.write_node_manifest(&mut node, Some(table.manifest_entry()))?;
+        self.tables.write().insert(name.to_owned(), table.clone());
+        Ok(table)
+    }
+
+    /// A table that no manifest lists yet.
+    fn new_table(&self, name: &str, schema: Schema, splits: &[Vec<u8>]) -> Result<Arc<Table>> {
         let starts = [Vec::new()].into_iter().chain(splits.iter().cloned());
         let ends = splits.iter().cloned().map(Some).chain([None]);
         let create_region = |(start, end)| {
@@ -143,11 +154,9 @@ impl Store {
         };
         let regions = starts.zip(ends).map(create_region).collect::<Result<_>>()?;
         let id = self.context.next_number();
-        let entry = TableEntry { id, name: name.to_owned(), schema, regions: Vec::new(), dictionary: None };
-        let table = Arc::new(Table::new(&self.context, entry, regions, Dictionary::default(), DictionaryLog::new(id)));
-        self.write_node_manifest(&mut node, Some(table.manifest_entry()))?;
-        self.tables.write().insert(name.to_owned(), table.clone());
-        Ok(table)
+        let entry =
+            TableEntry { id, name: name.to_owned(), schema, regions: Vec::new(), dictionary: None, disabled: false };
+        Ok(Arc::new(Table::new(&self.context, entry, regions, Dictionary::default(), DictionaryLog::new(id))))
     }
 
     /// Changes the settings of a table. Its kind and the list of its families stay as they are.
@@ -174,12 +183,16 @@ impl Store {
         };
         table.dropped.store(true, SeqCst);
         self.write_node_manifest(&mut node, None)?;
+        self.discard_files_of(&table);
+        Ok(())
+    }
+
+    fn discard_files_of(&self, table: &Table) {
         for region in table.regions().iter() {
             region.layers().files.iter().flatten().for_each(|file| file.retire());
             self.context.discard(FileName::RegionManifest(region.id));
         }
         self.discard_dictionary(table.dictionary_id());
-        Ok(())
     }
 
     /// The manifest of the store as it is, but for one table that is about to be added or changed.

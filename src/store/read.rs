@@ -1,4 +1,4 @@
-//! The ways to read a table: a run page by page, each column's newest cell, and a whole row of a plain table.
+//! The ways to read a readings table's run: page by page, and each column's newest cell.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::RwLockReadGuard;
 
-use super::batch::{Key, Tombstone};
+use super::batch::Key;
 use super::error::{AtOffset, Result};
 use super::file::Cursor;
 use super::frame::{Columns, Frame};
 use super::memstore::{Memstore, Run};
-use super::merge::{Masks, Merger, Runs, Scan, VersionLimit};
+use super::merge::{Masks, Merger, Runs, Scan};
 use super::region::Layers;
 use super::table::{Table, region_index};
 use crate::base::time::{Order, Time, TimeRange};
@@ -90,10 +90,7 @@ impl Table {
 
     /// Reads the next page of a run that keeps all its versions, or leaves `frame` empty if the scan is over.
     pub fn next_page(&self, key: Key, scan: &mut Scan, frame: &mut Frame) -> Result<()> {
-        self.next_page_in(&self.look_up(key)?, scan, frame)
-    }
-
-    fn next_page_in(&self, lookup: &Lookup, scan: &mut Scan, frame: &mut Frame) -> Result<()> {
+        let lookup = self.look_up(key)?;
         scan.remaining = scan.remaining.intersect(self.live_times(lookup.family));
         let (mut merger, mut files) = (Merger::default(), lookup.files(scan.remaining));
         let mut files: Vec<&mut Cursor> = files.iter_mut().collect();
@@ -154,78 +151,6 @@ impl Table {
             masks.add_file(index, file, lookup.bytes, range)?;
         }
         Ok(newest.cells)
-    }
-
-    /// A row of a plain table at one instant: for each family, the versions that it keeps of `columns`.
-    pub fn row(&self, key: &[u8], columns: &Columns) -> Result<Vec<Frame>> {
-        let schema = self.schema();
-        let keys = (0..schema.families.len()).map(|family| Key::Literal { family, key });
-        let mut layers = (*self.look_up(Key::Literal { family: 0, key })?.layers).clone();
-        // Only the active memstore can change, so a copy of the row's runs there makes a snapshot.
-        let mut copy = Memstore::default();
-        let active = layers.active.read();
-        for (key, run) in keys.clone().filter_map(|key| Some((key, active.run(key)?))) {
-            copy.insert(key, run.clone());
-        }
-        drop(active);
-        layers.active = Arc::new(copy.into());
-
-        let layers = Arc::new(layers);
-        let read_family = |(family, run_key)| {
-            let lookup = Lookup { key: run_key, bytes: key, family, layers: layers.clone() };
-            let weight = self.context.options.merge_weight;
-            let mut scan = Scan { columns, remaining: TimeRange::ALL, order: Order::NewestFirst, weight };
-            let mut limit = VersionLimit::new(schema.families[family].versions);
-            let (mut row, mut page) = (Frame::default(), Frame::default());
-            while !scan.remaining.is_empty() && !limit.is_reached(columns) {
-                self.next_page_in(&lookup, &mut scan, &mut page)?;
-                limit.apply(&mut page, &scan);
-                row.append(&page, 0..page.rows());
-            }
-            Ok(row)
-        };
-        keys.enumerate().map(read_family).collect()
-    }
-
-    /// The first key of a plain table from `start` on. Its row may turn out to be deleted or expired.
-    pub fn first_key_from(&self, start: &[u8]) -> Result<Option<Vec<u8>>> {
-        let regions = self.regions();
-        for region in &regions[region_index(&regions, start)..] {
-            let (layers, start) = (region.layers(), start.max(&region.keys.start));
-            let memstores = layers.frozen.iter().chain([&layers.active]);
-            let mut keys: Vec<_> = memstores.filter_map(|it| it.read().first_key_from(start).map(Vec::from)).collect();
-            for file in layers.files.iter().flatten() {
-                let mut key = start.to_vec();
-                if Cursor::cached(file).advance(&mut key, true)? {
-                    keys.push(key);
-                }
-            }
-            if let Some(key) = keys.into_iter().min().filter(|key| region.keys.contains(key)) {
-                return Ok(Some(key));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The tombstones that carry out a delete in a plain table. Nothing else may change the row until they are written.
-    ///
-    /// Versions beyond a family's limit stay on disk until they are compacted, and deleting a newer one must not bring
-    /// them back. So each column that is at its limit also has everything below its oldest version masked.
-    pub fn tombstones(&self, key: &[u8], family: usize, delete: Tombstone) -> Result<Vec<Tombstone>> {
-        let mut tombstones = Vec::new();
-        if let Some(versions) = self.schema().families[family].versions.filter(|_| delete.range.oldest > Time::MIN) {
-            let columns = delete.column.as_ref().map_or(Columns::ALL, |column| Columns::named([column]));
-            let row = self.row(key, &columns)?.swap_remove(family);
-            for column in row.columns() {
-                if let Some(oldest) = column.cells.last().filter(|_| column.cells.len() == versions as usize) {
-                    let range = TimeRange::before(row.times[oldest.row as usize]);
-                    tombstones.push(Tombstone { column: Some(column.name.clone()), range });
-                }
-            }
-        }
-        tombstones.push(delete);
-        tombstones.retain(|tombstone| !tombstone.range.is_empty());
-        Ok(tombstones)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A region: one key range of a table, with its memstores, its store files and the manifest that lists those.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -28,6 +29,7 @@ pub struct Region {
     pub keys: KeyRange,
     /// The WAL records that were in its files when it was opened, and that a replay must skip.
     pub flushed_at_start: u64,
+    pub writes: AtomicU64,
     layers: RwLock<Arc<Layers>>,
     /// Held while the files change, so that manifests are written one at a time.
     progress: Mutex<Progress>,
@@ -59,7 +61,14 @@ impl Region {
 
     fn new(id: u64, keys: KeyRange, progress: Progress, layers: Layers) -> Region {
         let flushed_at_start = progress.flushed_sequence;
-        Region { id, keys, flushed_at_start, layers: Arc::new(layers).into(), progress: progress.into() }
+        Region {
+            id,
+            keys,
+            flushed_at_start,
+            writes: 0.into(),
+            layers: Arc::new(layers).into(),
+            progress: progress.into(),
+        }
     }
 
     pub fn layers(&self) -> Arc<Layers> {

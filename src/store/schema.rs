@@ -29,13 +29,65 @@ pub struct Family {
     pub versions: Option<u32>,
     /// The nanoseconds after its own time at which a cell expires.
     pub ttl: Option<i64>,
+    #[serde(default, skip_serializing_if = "Storage::is_usual")]
+    pub storage: Storage,
+    /// It only keeps its place, so that no other family gets that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dropped: bool,
+}
+
+/// How a family of a plain table is kept. A change holds for the files that are written from then on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storage {
+    pub bloom_filter: bool,
+    pub block_cache: bool,
+    pub compressed: bool,
+}
+
+impl Default for Storage {
+    fn default() -> Storage {
+        Storage { bloom_filter: true, block_cache: true, compressed: false }
+    }
+}
+
+impl Storage {
+    fn is_usual(&self) -> bool {
+        *self == Storage::default()
+    }
+}
+
+impl Family {
+    pub fn new(name: &str, versions: Option<u32>, ttl: Option<i64>) -> Family {
+        Family { name: name.into(), versions, ttl, storage: Storage::default(), dropped: false }
+    }
 }
 
 impl Schema {
+    /// The families that have not been dropped, each with its place.
+    pub fn live_families(&self) -> impl Iterator<Item = (usize, &Family)> {
+        self.families.iter().enumerate().filter(|(_, family)| !family.dropped)
+    }
+
+    /// The place of the family that has this name now.
+    pub fn family_named(&self, name: &[u8]) -> Option<usize> {
+        self.live_families().find(|(_, family)| family.name.as_bytes() == name).map(|(index, _)| index)
+    }
+
+    /// This schema with exactly these families. Those that it has stay in their places.
+    pub(super) fn with_families(&self, wanted: &[Family]) -> Schema {
+        let updated = |old: &Family| {
+            let new = wanted.iter().find(|new| !old.dropped && new.name == old.name);
+            new.cloned().unwrap_or_else(|| Family { dropped: true, ..old.clone() })
+        };
+        let added = wanted.iter().filter(|new| self.family_named(new.name.as_bytes()).is_none()).cloned();
+        Schema { families: self.families.iter().map(updated).chain(added).collect(), ..self.clone() }
+    }
+
     /// This schema with the settings that `other` gives the table and the families that both have.
     pub(super) fn with_settings_of(&self, other: &Schema) -> Schema {
-        let updated =
-            |family: &Family| other.families.iter().find(|it| it.name == family.name).unwrap_or(family).clone();
+        let updated = |old: &Family| {
+            other.live_families().map(|it| it.1).find(|it| !old.dropped && it.name == old.name).unwrap_or(old).clone()
+        };
         Schema {
             kind: self.kind,
             families: self.families.iter().map(updated).collect(),
@@ -45,7 +97,8 @@ impl Schema {
 
     /// The times of a family's cells that have not expired by `now`.
     pub fn live_times(&self, family: usize, now: impl FnOnce() -> Time) -> TimeRange {
-        let Some(ttl) = self.families[family].ttl else { return TimeRange::ALL };
+        let Some(family) = self.families.get(family).filter(|family| !family.dropped) else { return TimeRange::EMPTY };
+        let Some(ttl) = family.ttl else { return TimeRange::ALL };
         TimeRange::since(now().saturating_sub(ttl).div_euclid(self.time_unit()))
     }
 
@@ -65,7 +118,7 @@ mod tests {
 
     #[test]
     fn new_settings_change_neither_the_kind_nor_the_list_of_families() {
-        let family = |name: &str, ttl| Family { name: name.into(), versions: None, ttl };
+        let family = |name: &str, ttl| Family::new(name, None, ttl);
         let schema = |kind, families, region_bytes| Schema { kind, families, region_bytes };
         let old = schema(TableKind::Plain, vec![family("a", Some(1)), family("b", None)], 1);
         let new = schema(TableKind::Readings { salt_buckets: 4 }, vec![family("b", Some(2)), family("c", None)], 2);

@@ -6,12 +6,17 @@
 use std::sync::Arc;
 
 use super::Store;
+use super::batch::Key;
 use super::error::{AtOffset, Result};
 use super::file_name::FileName;
 use super::manifest::{KeyRange, TableEntry};
 use super::memstore::Memstore;
 use super::region::{Layers, Progress, Region};
+use super::schema::TableKind;
 use super::table::{Table, region_index};
+
+/// The roots of a smaller plain region have too few keys to find its middle by.
+const SAMPLED_BYTES: u64 = 16 << 20;
 
 impl Store {
     /// Makes `key` the first key of a region.
@@ -58,11 +63,23 @@ impl Store {
     }
 }
 
+impl Table {
+    /// For each region that can be halved, where. Only store files count.
+    pub fn middle_keys(&self) -> Result<Vec<Vec<u8>>> {
+        let middle = |region: &Arc<Region>| match self.schema().kind {
+            TableKind::Plain if region.file_bytes() < SAMPLED_BYTES => self.middle_row(&region.keys),
+            _ => Ok(middle_key(region)),
+        };
+        self.regions().iter().filter_map(|region| middle(region).transpose()).collect()
+    }
+}
+
 fn child(table: &Table, parent: &Region, keys: KeyRange) -> Result<Arc<Region>> {
     let layers = parent.layers();
     let mut memstore = Memstore::default();
+    memstore.cells = layers.active.read().cells.part(|key| keys.contains(key));
     for (key, run) in layers.active.read().runs() {
-        if keys.contains(table.resolve(key).at("a memstore", 0)?.0) {
+        if keys.contains(table.resolve(Key::Interned(key)).at("a memstore", 0)?.0) {
             memstore.insert(key, run.clone());
         }
     }

@@ -1,6 +1,6 @@
 //! A table: its regions, and the routing of a batch's entries to their memstores.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
@@ -12,7 +12,7 @@ use super::dictionary_log::DictionaryLog;
 use super::error::{Decoded, Error, Malformed, Result};
 use super::file::StoreFile;
 use super::file_name::FileName;
-use super::manifest::TableEntry;
+use super::manifest::{KeyRange, TableEntry};
 use super::memstore::{Memstore, RunIndex};
 use super::region::Region;
 use super::schema::Schema;
@@ -39,6 +39,7 @@ pub struct Table {
     observer: OnceLock<Arc<dyn Observer>>,
     /// Set with the journal and the node held.
     pub(super) dropped: AtomicBool,
+    pub(super) disabled: AtomicBool,
 }
 
 /// Where writes go.
@@ -68,6 +69,12 @@ pub struct RegionStatus {
     pub memstore_bytes: usize,
     pub files: usize,
     pub file_bytes: u64,
+    /// The readings, rows and deletes written to it since the daemon started or the region was made.
+    pub writes: u64,
+    #[serde(skip)]
+    pub id: u64,
+    #[serde(skip)]
+    pub keys: KeyRange,
 }
 
 /// One store file as a region lists it. After a split, two regions list the same file.
@@ -101,12 +108,17 @@ impl Table {
             dictionary,
             observer: OnceLock::new(),
             dropped: false.into(),
+            disabled: entry.disabled.into(),
         }
     }
 
     /// Fails once the table has been dropped. Whoever still holds it then can read it, but not change it.
     pub fn check_exists(&self) -> Result<()> {
         if self.dropped.load(SeqCst) { Err(Error::Dropped { table: self.name.clone() }) } else { Ok(()) }
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.disabled.load(SeqCst)
     }
 
     pub fn schema(&self) -> Arc<Schema> {
@@ -127,6 +139,9 @@ impl Table {
                 memstore_bytes: layers.frozen.iter().chain([&layers.active]).map(|it| it.read().bytes()).sum(),
                 files: layers.files.iter().map(Vec::len).sum(),
                 file_bytes: region.file_bytes(),
+                writes: region.writes.load(Relaxed),
+                id: region.id,
+                keys: region.keys.clone(),
             }
         };
         self.regions().iter().map(status).collect()
@@ -156,7 +171,8 @@ impl Table {
     pub(super) fn manifest_entry(&self) -> TableEntry {
         let regions = self.regions().iter().map(|region| region.id).collect();
         let dictionary = Some(self.dictionary_log.lock().entry);
-        TableEntry { id: self.id, name: self.name.clone(), schema: (*self.schema()).clone(), regions, dictionary }
+        let (name, schema) = (self.name.clone(), (*self.schema()).clone());
+        TableEntry { id: self.id, name, schema, regions, dictionary, disabled: self.is_disabled() }
     }
 
     pub(super) fn dictionary_id(&self) -> u64 {
@@ -206,13 +222,17 @@ impl Table {
             if sequence <= regions[region].flushed_at_start {
                 return Ok(());
             }
-            let (memstore, _) = locked[region].get_or_insert_with(|| {
+            let (memstore, _, writes) = locked[region].get_or_insert_with(|| {
                 let memstore = memstores[region].write();
                 let bytes_before = memstore.bytes();
-                (memstore, bytes_before)
+                (memstore, bytes_before, 0)
             });
+            *writes += 1;
             if route.run == UNKNOWN {
-                route.run = memstore.run_index(key);
+                match key {
+                    Key::Interned(id) => route.run = memstore.run_index(id),
+                    Key::Literal { family, key } => return memstore.cells.apply(family, key, change),
+                }
             }
             match change {
                 Change::Put(row) => memstore.put(route.run, row),
@@ -220,7 +240,11 @@ impl Table {
             }
             Ok(())
         })?;
-        let grown = locked.into_iter().flatten().map(|(memstore, before)| memstore.bytes() - before).sum();
+        let mut grown = 0;
+        for (region, (memstore, before, writes)) in regions.iter().zip(locked).filter_map(|it| Some((it.0, it.1?))) {
+            region.writes.fetch_add(writes, Relaxed);
+            grown += memstore.bytes() - before;
+        }
         if let Some(observer) = self.observer.get() {
             observer.applied(batch, &self.dictionary);
         }

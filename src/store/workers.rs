@@ -114,6 +114,7 @@ fn commit(
         let started = Instant::now();
         let awaited = policy == SyncPolicy::Always && group.iter().any(|write| write.awaited);
         let sync = awaited || sync_due.is_some_and(|due| due <= started);
+        store.prepare(group.iter_mut().flat_map(|write: &mut Write| &mut write.batches));
         let batches = group.iter().flat_map(|write| &write.batches).map(|(table, batch)| (table, batch));
         let committed = store.commit(&batches.collect::<Vec<_>>(), sync);
         store.journal.lock().sync_time.take().into_iter().for_each(&on_sync);

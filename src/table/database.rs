@@ -1,4 +1,4 @@
-//! All the readings tables of one store.
+//! All the tables of one store.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::readings::Readings;
 use super::rowkey::split_keys;
 use super::settings::{TableSettings, check_table_name, is_evictable, schema_for};
 use crate::base::limits::{Budget, TABLES};
-use crate::store::{self, Schema, Store, Table, TableKind};
+use crate::store::{self, Family, Schema, Store, Table, TableKind};
 
 pub const DEFAULT_TABLE: &str = "readings";
 
@@ -30,6 +30,8 @@ pub struct Database {
     pub store: Arc<Store>,
     pub notes: Notes,
     pub budget: Budget,
+    /// Held by whoever decides on a change to a table from its families or its state, until the change is made.
+    pub altering: Mutex<()>,
     /// What running queries have claimed of [`Budget::query`].
     pub query_bytes: Arc<AtomicUsize>,
     tables: RwLock<BTreeMap<String, Arc<Readings>>>,
@@ -52,6 +54,7 @@ impl Database {
         let database = Database {
             notes: Notes::open(&store)?,
             budget,
+            altering: Mutex::default(),
             query_bytes: Arc::default(),
             store: Arc::new(store),
             tables: RwLock::default(),
@@ -83,15 +86,48 @@ impl Database {
         let settings = self.settings.lock();
         if let Some(table) = self.table(name) {
             return Ok(table);
-        } else if self.tables.read().len() >= TABLES {
-            return Err(TableError::Invalid(format!(
-                "cannot create table {name:?}: there are {TABLES} tables already"
-            )));
         }
+        self.check_room_for(name)?;
         let schema = schema_for(name, &settings);
         let splits = salt_buckets(&schema).map_or(Vec::new(), |buckets| split_keys(buckets, self.regions));
         let table = self.store.create_table(name, schema, &splits)?;
         self.adopt(table).ok_or_else(|| TableError::Invalid(format!("table {name:?} is not a readings table")))
+    }
+
+    /// Creates a plain table, cut into regions at `splits`, which are sorted. Gives `None` if the name is taken.
+    pub fn create_plain(
+        &self,
+        name: &str,
+        families: Vec<Family>,
+        splits: &[Vec<u8>],
+    ) -> Result<Option<Arc<Table>>, TableError> {
+        check_table_name(name).map_err(TableError::Invalid)?;
+        let settings = self.settings.lock();
+        if self.store.table(name).is_some() {
+            return Ok(None);
+        }
+        self.check_room_for(name)?;
+        let schema = Schema { kind: TableKind::Plain, families, ..schema_for(name, &settings) };
+        Ok(Some(self.store.create_table(name, schema, splits)?))
+    }
+
+    /// A table of either kind, unless it is one of the daemon's own.
+    pub fn any_table(&self, name: &str) -> Option<Arc<Table>> {
+        self.store.table(name).filter(|table| is_users(table))
+    }
+
+    /// The tables of both kinds by name, but not the daemon's own.
+    pub fn all_tables(&self) -> Vec<Arc<Table>> {
+        self.store.tables().into_iter().filter(|table| is_users(table)).collect()
+    }
+
+    fn check_room_for(&self, name: &str) -> Result<(), TableError> {
+        if self.store.table(name).is_none() && self.all_tables().len() >= TABLES {
+            return Err(TableError::Invalid(format!(
+                "cannot create table {name:?}: there are {TABLES} tables already"
+            )));
+        }
+        Ok(())
     }
 
     /// Drops a table, if there is one. The default table cannot be dropped: the listeners hold it for good.
@@ -142,6 +178,10 @@ impl Database {
         *current = settings;
         Ok(())
     }
+}
+
+fn is_users(table: &Table) -> bool {
+    !table.name.starts_with('_')
 }
 
 fn salt_buckets(schema: &Schema) -> Option<u16> {

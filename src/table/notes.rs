@@ -17,7 +17,7 @@ pub struct Notes {
 
 impl Notes {
     pub(super) fn open(store: &Store) -> Result<Notes> {
-        let families = vec![Family { name: "n".into(), versions: Some(1), ttl: None }];
+        let families = vec![Family::new("n", Some(1), None)];
         let schema = Schema { kind: TableKind::Plain, families, region_bytes: 1 << 30 };
         Ok(Notes { table: store.create_table(TABLE, schema, &[])? })
     }

@@ -65,7 +65,7 @@ pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
     let ttl = fitting.iter().find_map(|entry| entry.ttl).flatten();
     Schema {
         kind: TableKind::Readings { salt_buckets: fitting.iter().find_map(|entry| entry.salt_buckets).unwrap_or(1) },
-        families: vec![Family { name: FAMILY.into(), versions: None, ttl }],
+        families: vec![Family::new(FAMILY, None, ttl)],
         region_bytes: fitting.iter().find_map(|entry| entry.region_size).unwrap_or(u64::MAX),
     }
 }

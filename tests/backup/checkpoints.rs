@@ -21,7 +21,7 @@ fn open(disk: &MemoryDisk) -> Store {
     let options = Options { memstore_bytes: 2_000, ..Options::new(Budget { total: 64 * MIB }, 2) };
     let store = Store::open(Arc::new(disk.clone()), ManualClock::at(0), options).unwrap();
     for name in TABLES {
-        let families = vec![Family { name: "f".into(), versions: None, ttl: None }];
+        let families = vec![Family::new("f", None, None)];
         let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 1 << 30 };
         store.create_table(name, schema, &[vec![128]]).unwrap();
     }

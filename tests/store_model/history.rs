@@ -122,7 +122,7 @@ impl History {
 }
 
 fn schemas(region_bytes: u64, mut ttl: impl FnMut() -> Option<i64>) -> [Schema; 2] {
-    let mut family = |name: &str, versions| Family { name: name.into(), versions, ttl: ttl() };
+    let mut family = |name: &str, versions| Family::new(name, versions, ttl());
     let readings = vec![family("fields", None)];
     let plain: [_; PLAIN_FAMILIES] = [family("one", Some(1)), family("three", Some(3)), family("all", None)];
     [

@@ -84,6 +84,7 @@ fn tiny_options(random: &mut Rng) -> Options {
         shared_weight: random.usize(1..100),
         page_entries: random.usize(1..12),
         filter_keys: random.usize(1..8),
+        cell_bytes: 1 << random.u32(..9),
     };
     let (memstore_bytes, cache_bytes) = (1 << random.u32(8..16), 1 << random.u32(10..20));
     Options { memstore_bytes, cache_bytes, blocks, merge_weight: 1 << random.u32(..9), threads: 1 }

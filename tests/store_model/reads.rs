@@ -14,7 +14,7 @@ const MOST_OPEN_SCANS: usize = 4;
 impl Trial {
     pub fn read(&mut self, query: &Query) {
         let (table, key) = &query.address;
-        if self.schemas[*table].families[query.family].versions.is_none() {
+        if *table != PLAIN {
             let mut scan = query.clone();
             while self.check_next_page(&mut scan) {}
             self.check_newest_cells(query, query.range);
@@ -23,10 +23,6 @@ impl Trial {
             self.open_scans.truncate(MOST_OPEN_SCANS);
             self.turn_pages();
         } else {
-            // Only `row` hides surplus versions, and a range that left out the newer ones would show them.
-            self.check_newest_cells(query, TimeRange::since(query.range.oldest));
-        }
-        if *table == PLAIN {
             let expected = self.visible(PLAIN, self.current(&query.address), &query.columns);
             assert_same(&self.read_row(key, &query.columns), &expected);
             self.check_first_key_from(key);

@@ -33,7 +33,7 @@ impl Bench {
         let options = Options { memstore_bytes: 3_000, threads: 2, ..crate::tiny_options(&mut Rng::with_seed(1)) };
         let store = Arc::new(Store::open(Arc::new(disk.clone()), ManualClock::at(START), options).unwrap());
         let create = |name, kind, versions: &[Option<u32>]| {
-            let families = versions.iter().map(|&versions| Family { name: "f".into(), versions, ttl: None }).collect();
+            let families = versions.iter().map(|&versions| Family::new("f", versions, None)).collect();
             store.create_table(name, Schema { kind, families, region_bytes: 8_000 }, &[]).unwrap()
         };
         let readings = create("readings", TableKind::Readings { salt_buckets: 1 }, &[None]);

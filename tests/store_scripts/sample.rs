@@ -32,7 +32,7 @@ pub fn open(disk: impl Disk + 'static) -> Result<Store> {
 /// Leaves two generations of store files, a region that has split, and a third generation in the WAL.
 pub fn write_to(disk: impl Disk + 'static) -> Result<Store> {
     let store = open(disk)?;
-    let family = |name: &str, versions| Family { name: name.into(), versions, ttl: None };
+    let family = |name: &str, versions| Family::new(name, versions, None);
     let create = |name, kind, families| store.create_table(name, Schema { kind, families, region_bytes: 1 << 30 }, &[]);
     let readings = create("readings", TableKind::Readings { salt_buckets: 1 }, vec![family("f", None)])?;
     let plain = create("plain", TableKind::Plain, vec![family("a", Some(1)), family("b", Some(3))])?;

@@ -18,6 +18,10 @@ pub trait Disk: Send + Sync {
     fn create(&self, name: &str) -> io::Result<Box<dyn Appender>>;
     /// Reads exactly `len` bytes.
     fn read(&self, name: &str, offset: u64, len: usize) -> io::Result<Vec<u8>>;
+    /// Opens a file for many small reads that never wait, if this disk can tell which would.
+    fn at_hand(&self, _name: &str) -> Option<Box<dyn AtHand>> {
+        None
+    }
     /// Syncs a file that an earlier process wrote.
     fn sync(&self, name: &str) -> io::Result<()>;
     fn size(&self, name: &str) -> io::Result<u64>;
@@ -36,6 +40,11 @@ pub struct Capacity {
     pub total: u64,
     /// Those that are [held](Disk::hold) too.
     pub free: u64,
+}
+
+pub trait AtHand: Send + Sync {
+    /// Exactly `len` bytes, if the operating system has them in memory.
+    fn read(&self, offset: u64, len: usize) -> Option<Vec<u8>>;
 }
 
 pub trait Appender: Send {

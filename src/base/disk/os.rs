@@ -49,6 +49,11 @@ impl Disk for OsDisk {
         Ok(bytes)
     }
 
+    #[cfg(target_os = "linux")]
+    fn at_hand(&self, name: &str) -> Option<Box<dyn super::AtHand>> {
+        Some(Box::new(File::open(self.path.join(name)).ok()?))
+    }
+
     fn sync(&self, name: &str) -> io::Result<()> {
         File::open(self.path.join(name))?.sync_data()
     }
@@ -92,6 +97,15 @@ impl Disk for OsDisk {
             rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl super::AtHand for File {
+    fn read(&self, offset: u64, len: usize) -> Option<Vec<u8>> {
+        let (mut bytes, flags) = (vec![0; len], rustix::io::ReadWriteFlags::NOWAIT);
+        let read = rustix::io::preadv2(self, &mut [io::IoSliceMut::new(&mut bytes)], offset, flags);
+        (read == Ok(len)).then_some(bytes)
     }
 }
 

@@ -26,6 +26,12 @@ pub fn encode(bytes: &[u8], out: &mut Vec<u8>) {
     out.put_string(compressed.as_deref().filter(|compressed| compressed.len() < bytes.len()).unwrap_or(bytes));
 }
 
+/// Like [`encode`], without trying to compress.
+pub fn store(bytes: &[u8], out: &mut Vec<u8>) {
+    out.put_varint(bytes.len() as u64);
+    out.put_string(bytes);
+}
+
 pub fn decode<'a>(input: &mut Input<'a>) -> Decoded<Cow<'a, [u8]>> {
     let (len, stored) = (input.count(LONGEST)?, input.string()?);
     if stored.len() == len {

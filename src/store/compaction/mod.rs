@@ -2,8 +2,8 @@
 
 mod eviction;
 mod policy;
-mod rewrite;
-mod windows;
+pub(super) mod rewrite;
+pub(super) mod windows;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -56,6 +56,17 @@ impl Store {
         // Each merge lets go of its inputs before the next starts, and may so make room for it.
         jobs.sort_by_key(Job::most_bytes);
         jobs.into_iter().map(|job| job.run()).fold(Ok(()), Result::and).map(|()| true)
+    }
+
+    /// Rewrites all the files of a table, or of one of its families, even those that look tidy.
+    pub fn compact_table(&self, table: &Table, family: Option<usize>) -> Result<()> {
+        let _compacting = self.start_compacting()?;
+        let all = |files: &[Candidate], _: &Job, _| (!files.is_empty()).then(|| (0..files.len()).collect());
+        for (table, region) in self.regions().into_iter().filter(|(other, _)| other.id == table.id) {
+            let families = family.map_or(0..region.layers().files.len(), |family| family..family + 1);
+            families.filter_map(|family| Job::plan(&table, &region, family, all)).try_for_each(|job| job.run())?;
+        }
+        Ok(())
     }
 
     fn start_compacting(&self) -> Result<MutexGuard<'_, ()>> {
@@ -150,6 +161,7 @@ impl Job {
 
         let rewrite = Rewrite {
             table,
+            family: self.family,
             keys: &region.keys,
             versions: table.schema().families[self.family].versions,
             windows: self.windows,
@@ -163,7 +175,8 @@ impl Job {
         region.commit(&table.context, None, |files| drop(files[self.family].splice(..end, older)))?;
 
         let layers: Vec<_> = table.regions().iter().map(|region| region.layers()).collect();
-        let is_named = |number| layers.iter().flat_map(|it| &it.files[self.family]).any(|file| file.number == number);
+        let is_named =
+            |number| layers.iter().flat_map(|it| it.files.iter().flatten()).any(|file| file.number == number);
         inputs.iter().filter(|input| !is_named(input.number)).for_each(|input| input.retire());
         table.context.counters.compactions.fetch_add(1, Relaxed);
         Ok(())

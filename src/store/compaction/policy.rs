@@ -121,7 +121,7 @@ mod tests {
 
     /// Each file is its first day, its last day and its size in MiB.
     fn choice(files: &[(i64, i64, u64)], pace: Pace) -> Option<Vec<usize>> {
-        let families = vec![Family { name: "f".into(), versions: None, ttl: None }];
+        let families = vec![Family::new("f", None, None)];
         let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 0 };
         let candidate = |&(first, last, mib): &(i64, i64, u64)| {
             let times = TimeRange { oldest: first * DAY, newest: last * DAY };

@@ -15,9 +15,11 @@ use crate::store::manifest::KeyRange;
 use crate::store::memstore::Memstore;
 use crate::store::merge::{Merger, Scan, VersionLimit};
 use crate::store::table::Table;
+use crate::store::{TableKind, cells};
 
 pub struct Rewrite<'a> {
     pub table: &'a Table,
+    pub family: usize,
     pub keys: &'a KeyRange,
     pub versions: Option<u32>,
     pub windows: Windows,
@@ -38,6 +40,9 @@ impl Rewrite<'_> {
         let sequences = || self.inputs.iter().chain(&self.masks).map(|file| &file.root.sequences);
         let (first, last) = (sequences().map(|it| *it.start()).min(), sequences().map(|it| *it.end()).max());
         let sequences = first.unwrap_or(0)..=last.unwrap_or(0);
+        if self.table.schema().kind == TableKind::Plain {
+            return cells::compact(self, sequences).map(Vec::from_iter);
+        }
         let mut outputs = Outputs { table: self.table, sequences, writers: BTreeMap::new() };
 
         // Newest first, each with its next key.
@@ -95,7 +100,7 @@ impl Rewrite<'_> {
         let (mut newer, run) = (Memstore::default(), Key::Interned(0));
         for file in masks {
             file.tombstones(key, self.live, |tombstone| {
-                let index = newer.run_index(run);
+                let index = newer.run_index(0);
                 newer.delete(index, tombstone);
             })?;
         }

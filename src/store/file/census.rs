@@ -1,7 +1,8 @@
 //! About how many values a store file holds, which its root does not say.
 
-use super::StoreFile;
+use super::cell_index::CellIndex;
 use super::page::Page;
+use super::{Layout, StoreFile};
 use crate::store::error::Result;
 
 const PAGES_SAMPLED: usize = 16;
@@ -18,7 +19,13 @@ impl StoreFile {
         };
         let sample = pages.iter().step_by(pages.len().div_ceil(PAGES_SAMPLED).max(1));
         let sampled = sample.len().max(1) as u64;
-        let weights = sample.map(|link| self.read(link.extent, |bytes| Page::decode(&bytes)).map(weight_of));
+        let weights = sample.map(|link| match self.layout {
+            Layout::Columns => self.read(link.extent, |bytes| Page::decode(&bytes)).map(weight_of),
+            Layout::Cells => {
+                let index = self.read(link.extent, CellIndex::decode)?;
+                Ok(self.count_cells(index.entry(0).1)? * index.len() as u64)
+            }
+        });
         let weight = weights.sum::<Result<u64>>()?;
         Ok(*self.values.get_or_init(|| weight * pages.len() as u64 / sampled))
     }

@@ -151,13 +151,12 @@ impl<'a> Cursor<'a> {
         // The key may end on the page before, and then that page's filter is the one that has it.
         let ends_before = index.checked_sub(1).is_some_and(|previous| *pages[previous].last_key == *key);
         let Some(link) = pages.get(index) else { return Ok(ends_before.then_some((index, 0))) };
-        if self.use_cache
-            && !ends_before
-            && !self.turn_to(index)
-            && !bloom::may_contain(&self.filter(link.filter)?, key)
-        {
-            self.file.context.cache.count_bloom_skip();
-            return Ok(None);
+        if self.use_cache && !ends_before && !self.turn_to(index) {
+            let may_contain = bloom::may_contain(&self.filter(link.filter)?, key);
+            self.file.context.cache.count_bloom_check(may_contain);
+            if !may_contain {
+                return Ok(None);
+            }
         }
         Ok(Some((index, self.page(index)?.map_or(0, |page| page.partition_point_at(key, before)))))
     }

@@ -2,12 +2,19 @@
 //!
 //! A run is cut into *pieces*, whose cells are in columnar *blocks*. *Pages* list the pieces and tombstones by key,
 //! and the *root* lists the pages. Only the root stays in memory; the rest comes through the cache.
+//!
+//! A plain table's blocks are sorted cells instead, and its pages list those blocks.
 
+mod as_cells;
 mod block;
 mod bloom;
 mod cache;
+mod cell_cursor;
+mod cell_index;
+mod cell_writer;
 mod census;
 mod cursor;
+mod output;
 mod page;
 mod root;
 mod survey;
@@ -18,6 +25,8 @@ use std::sync::{Arc, OnceLock};
 
 pub use block::Digest;
 pub use cache::{BlockCache, CacheCounts};
+pub(super) use cell_cursor::{Caching, CellBlock, CellCursor};
+pub(super) use cell_writer::CellWriter;
 pub(super) use cursor::Cursor;
 pub(super) use page::Piece;
 pub(super) use root::Root;
@@ -25,16 +34,32 @@ pub(super) use survey::DamagedKeys;
 pub use writer::BlockSizes;
 pub(super) use writer::FileWriter;
 
+use super::cells::Patience;
 use super::codec::bytes::checked;
 use super::context::{Context, FORMAT};
 use super::error::{AtOffset, Decoded, Error, InFile, Malformed, Result};
 use super::file_name::FileName;
 use super::manifest::FileEntry;
+use crate::base::disk::AtHand;
 use crate::base::word::load_word;
 
-/// The root's offset (8), the format (4), a checksum of those (4) and [`MAGIC`] (8).
+/// The root's offset (8), the format (4), a checksum of those (4) and the layout's magic (8).
 const FOOTER: usize = 24;
-const MAGIC: &[u8; 8] = b"SALTERN\n";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    Columns,
+    Cells,
+}
+
+impl Layout {
+    fn magic(self) -> &'static [u8; 8] {
+        match self {
+            Layout::Columns => b"SALTERN\n",
+            Layout::Cells => b"SALTCEL\n",
+        }
+    }
+}
 
 /// The place of a block, page, filter or root in its file, checksum included.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,6 +73,9 @@ pub(super) struct StoreFile {
     pub size: u64,
     pub root: Root,
     pub name: String,
+    layout: Layout,
+    /// Opened by the first read of a block of cells.
+    at_hand: OnceLock<Option<Box<dyn AtHand>>>,
     context: Arc<Context>,
     retired: AtomicBool,
     values: OnceLock<u64>,
@@ -71,10 +99,13 @@ impl StoreFile {
         Ok(Arc::new(file))
     }
 
-    fn read_root(&self) -> Result<Root> {
+    fn read_root(&mut self) -> Result<Root> {
         let footer_offset = self.size.saturating_sub(FOOTER as u64);
         let footer = self.read_bytes(footer_offset, FOOTER)?;
-        let footer = footer.strip_suffix(MAGIC).ok_or(Malformed).and_then(checked).at(&self.name, footer_offset)?;
+        let layout = if footer.ends_with(Layout::Cells.magic()) { Layout::Cells } else { Layout::Columns };
+        let footer = footer.strip_suffix(layout.magic()).ok_or(Malformed).and_then(checked);
+        let footer = footer.at(&self.name, footer_offset)?;
+        self.layout = layout;
         let (offset, version) = (load_word(footer, 0), load_word(footer, 8) as u32);
         if version > FORMAT {
             return Err(Error::NewerFormat { file: self.name.clone(), version });
@@ -89,6 +120,8 @@ impl StoreFile {
             size,
             root: Root::default(),
             name,
+            layout: Layout::Columns,
+            at_hand: OnceLock::new(),
             context,
             retired: false.into(),
             damage: OnceLock::new(),
@@ -133,7 +166,21 @@ impl StoreFile {
         };
         match self.damage() {
             Some(error) if extent == Extent::default() => Err(error.clone()),
-            _ => read().map_err(|error| if error.is_passing() { error } else { self.condemn(error) }),
+            _ => read().map_err(|error| self.blame(error)),
+        }
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        if error.is_passing() { error } else { self.condemn(error) }
+    }
+
+    /// Like [`StoreFile::read_bytes`], but it first tries without opening the file again or waiting for the disk.
+    fn read_often(&self, offset: u64, len: usize, patience: Patience) -> Result<Vec<u8>> {
+        let at_hand = self.at_hand.get_or_init(|| self.context.disk.at_hand(&self.name));
+        match at_hand.as_ref().and_then(|file| file.read(offset, len)) {
+            Some(bytes) => Ok(bytes),
+            None if patience == Patience::AtHand => Err(Error::not_at_hand()),
+            None => self.read_bytes(offset, len).map_err(|error| self.blame(error)),
         }
     }
 

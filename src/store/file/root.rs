@@ -10,6 +10,9 @@ use crate::store::codec::bytes::{Input, Put};
 use crate::store::codec::packed;
 use crate::store::error::Decoded;
 
+const RANK_FOLLOWS: u8 = 1;
+const COLUMN_FOLLOWS: u8 = 2;
+
 pub struct Root {
     /// The WAL records whose writes it holds.
     pub sequences: RangeInclusive<u64>,
@@ -26,6 +29,8 @@ pub(super) struct PageLink {
     pub filter: Extent,
     pub last_key: Box<[u8]>,
     pub last_rank: Option<i64>,
+    /// In a file of cells.
+    pub last_column: Option<Box<[u8]>>,
 }
 
 impl PageLink {
@@ -45,7 +50,7 @@ impl Root {
     /// Stands in for a root that cannot be read: one page, which may hold any key and is nowhere.
     pub(super) fn unknown(times: TimeRange) -> Root {
         let (nowhere, last_key) = (Extent::default(), vec![u8::MAX; 2 * SERIES_BYTES].into());
-        let pages = vec![PageLink { extent: nowhere, filter: nowhere, last_key, last_rank: None }];
+        let pages = vec![PageLink { extent: nowhere, filter: nowhere, last_key, last_rank: None, last_column: None }];
         Root { cell_times: times, tombstone_times: times, pages, ..Root::default() }
     }
 
@@ -81,7 +86,8 @@ impl Root {
                 body.put_varint(extent.len.into());
             }
             body.put_string(&page.last_key);
-            body.push(page.last_rank.is_some().into());
+            body.push(if page.last_column.is_some() { COLUMN_FOLLOWS } else { page.last_rank.is_some().into() });
+            page.last_column.iter().for_each(|column| body.put_string(column));
             page.last_rank.into_iter().for_each(|rank| body.put_signed(rank));
         }
         packed::encode(&body, out);
@@ -100,12 +106,11 @@ impl Root {
             pages: Vec::new(),
         };
         while !input.is_empty() {
-            root.pages.push(PageLink {
-                extent: extent(input)?,
-                filter: extent(input)?,
-                last_key: input.string()?.into(),
-                last_rank: if input.byte()? == 0 { None } else { Some(input.signed()?) },
-            });
+            let (extent, filter) = (extent(input)?, extent(input)?);
+            let (last_key, follows) = (input.string()?.into(), input.byte()?);
+            let last_rank = (follows == RANK_FOLLOWS).then(|| input.signed()).transpose()?;
+            let last_column = (follows == COLUMN_FOLLOWS).then(|| input.string()).transpose()?.map(Into::into);
+            root.pages.push(PageLink { extent, filter, last_key, last_rank, last_column });
         }
         Ok(root)
     }

@@ -3,19 +3,17 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
+use super::output::Output;
 use super::page::{Entry, Page, Piece};
 use super::root::PageLink;
-use super::{Extent, MAGIC, StoreFile, block, bloom};
-use crate::base::disk::Appender;
+use super::{Extent, Layout, StoreFile, block, bloom};
 use crate::base::limits::KIB;
 use crate::base::time::TimeRange;
 use crate::store::batch::Tombstone;
-use crate::store::codec::bytes::Put;
-use crate::store::context::{Context, FORMAT};
-use crate::store::error::{InFile, Result};
+use crate::store::context::Context;
+use crate::store::error::Result;
 use crate::store::frame::{Column, Frame};
 
-const WRITE_BYTES: usize = 256 * KIB;
 const PAGE_MEMORY: usize = 64 * KIB;
 
 /// Where a writer cuts. Readers need not know, so any of these can change. Weights count cells.
@@ -30,6 +28,8 @@ pub struct BlockSizes {
     pub shared_weight: usize,
     pub page_entries: usize,
     pub filter_keys: usize,
+    /// Of a block in a plain table. A get reads one.
+    pub cell_bytes: usize,
 }
 
 impl Default for BlockSizes {
@@ -43,6 +43,7 @@ impl Default for BlockSizes {
             shared_weight: 8_192,
             page_entries: 256,
             filter_keys: 4_096,
+            cell_bytes: 2 * KIB,
         }
     }
 }
@@ -50,11 +51,8 @@ impl Default for BlockSizes {
 /// Takes keys in ascending order, and for each its tombstones and then its rows, newest first. If it is dropped
 /// unfinished, the file is removed.
 pub struct FileWriter {
-    file: StoreFile,
+    output: Output,
     sizes: BlockSizes,
-    appender: Box<dyn Appender>,
-    /// The end of the file, not yet appended.
-    buffer: Vec<u8>,
     page: Page,
     /// The short pieces that will share the next shared block.
     shared: Frame,
@@ -67,14 +65,9 @@ pub struct FileWriter {
 
 impl FileWriter {
     pub fn create(context: &Arc<Context>, sequences: RangeInclusive<u64>) -> Result<FileWriter> {
-        let mut file = StoreFile::unread(context, context.next_number(), 0);
-        file.root.sequences = sequences;
-        file.retire();
         Ok(FileWriter {
-            appender: context.disk.create(&file.name).in_file(&file.name)?,
-            file,
+            output: Output::create(context, Layout::Columns, sequences)?,
             sizes: context.options.blocks,
-            buffer: Vec::new(),
             page: Page::default(),
             shared: Frame::default(),
             shared_weight: 0,
@@ -85,7 +78,7 @@ impl FileWriter {
 
     pub fn add_tombstone(&mut self, key: &[u8], tombstone: &Tombstone) -> Result<()> {
         let Tombstone { column, range } = tombstone;
-        self.file.root.tombstone_times = self.file.root.tombstone_times.hull(*range);
+        self.output.file.root.tombstone_times = self.output.file.root.tombstone_times.hull(*range);
         let piece =
             Piece { times: *range, weight: 0, nothing_new: false, block: Extent::default(), first_row: 0, rows: 0 };
         self.add_entry(Entry { key, columns: column.as_deref().map(|column| (column, column)), piece })
@@ -97,7 +90,7 @@ impl FileWriter {
         for start in rows.clone().step_by(rows_per_piece) {
             let rows = start..rows.end.min(start + rows_per_piece as u32);
             let times = TimeRange { oldest: frame.times[rows.end as usize - 1], newest: frame.times[start as usize] };
-            self.file.root.cell_times = self.file.root.cell_times.hull(times);
+            self.output.file.root.cell_times = self.output.file.root.cell_times.hull(times);
             if frame.width() <= self.sizes.columns {
                 self.add_piece(key, frame, rows, times, None)?;
             } else {
@@ -138,7 +131,7 @@ impl FileWriter {
         let (block, first_row) = if rows.len() >= self.sizes.rows_alone || weight >= self.sizes.shared_weight {
             self.previous_columns.extend(names().cloned());
             self.previous_columns.sort_unstable();
-            (self.write(|out| block::encode(frame, rows.clone(), true, out))?, 0)
+            (self.output.write(|out| block::encode(frame, rows.clone(), true, out))?, 0)
         } else {
             let sizes = self.sizes;
             if self.shared.times.len() + rows.len() > sizes.shared_rows
@@ -156,12 +149,12 @@ impl FileWriter {
     }
 
     fn last_key(&self) -> Option<&[u8]> {
-        self.page.last().map(|entry| entry.key).or(self.file.root.pages.last().map(|page| &*page.last_key))
+        self.page.last().map(|entry| entry.key).or(self.output.file.root.pages.last().map(|page| &*page.last_key))
     }
 
     fn add_entry(&mut self, entry: Entry) -> Result<()> {
         if self.last_key().is_none() {
-            self.file.root.first_key = entry.key.to_vec();
+            self.output.file.root.first_key = entry.key.to_vec();
         }
         if entry.is_tombstone() {
             self.previous_columns.clear();
@@ -182,7 +175,7 @@ impl FileWriter {
     fn finish_shared_block(&mut self) -> Result<()> {
         if !self.shared.is_empty() {
             let mut shared = std::mem::take(&mut self.shared);
-            let block = self.write(|out| block::encode(&shared, 0..shared.rows(), false, out))?;
+            let block = self.output.write(|out| block::encode(&shared, 0..shared.rows(), false, out))?;
             self.page.assign_block(block);
             shared.clear();
             (self.shared, self.shared_weight) = (shared, 0);
@@ -194,12 +187,13 @@ impl FileWriter {
         self.finish_shared_block()?;
         let page = std::mem::take(&mut self.page);
         if let Some((last_key, last_rank)) = page.last().map(|entry| entry.place()) {
-            let extent = self.write(|out| page.encode(out))?;
-            self.file.root.pages.push(PageLink {
+            let extent = self.output.write(|out| page.encode(out))?;
+            self.output.file.root.pages.push(PageLink {
                 extent,
                 filter: Extent::default(),
                 last_key: last_key.into(),
                 last_rank,
+                last_column: None,
             });
         }
         Ok(())
@@ -208,41 +202,17 @@ impl FileWriter {
     fn finish_filter(&mut self) -> Result<()> {
         if !self.key_hashes.is_empty() {
             let filter = bloom::build(&std::mem::take(&mut self.key_hashes));
-            let filter = self.write(|out| out.extend(filter))?;
-            let uncovered = self.file.root.pages.iter_mut().rev().take_while(|page| page.filter.len == 0);
+            let filter = self.output.write(|out| out.extend(filter))?;
+            let uncovered = self.output.file.root.pages.iter_mut().rev().take_while(|page| page.filter.len == 0);
             uncovered.for_each(|page| page.filter = filter);
         }
         Ok(())
     }
 
-    /// Writes one part and its checksum.
-    fn write(&mut self, encode: impl FnOnce(&mut Vec<u8>)) -> Result<Extent> {
-        if self.buffer.len() >= WRITE_BYTES {
-            self.appender.append(&self.buffer).in_file(&self.file.name)?;
-            self.buffer.clear();
-        }
-        let start = self.buffer.len();
-        encode(&mut self.buffer);
-        self.buffer.put_checksum(start);
-        let extent = Extent { offset: self.file.size, len: (self.buffer.len() - start) as u32 };
-        self.file.size += u64::from(extent.len);
-        Ok(extent)
-    }
-
-    /// Syncs the file's bytes, but not yet its name. It is still removed when dropped, unless a region adopts it.
+    /// See [`Output::finish`].
     pub fn finish(mut self) -> Result<Arc<StoreFile>> {
         self.finish_page()?;
         self.finish_filter()?;
-        let root = std::mem::take(&mut self.file.root);
-        let root_offset = self.write(|out| root.encode(out))?.offset;
-        self.write(|out| {
-            out.put_word(root_offset);
-            out.extend(FORMAT.to_le_bytes());
-        })?;
-        self.buffer.extend(MAGIC);
-        self.appender.append(&self.buffer).and_then(|()| self.appender.sync()).in_file(&self.file.name)?;
-        self.file.size += MAGIC.len() as u64;
-        self.file.root = root;
-        Ok(Arc::new(self.file))
+        self.output.finish()
     }
 }
