@@ -72,6 +72,8 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let http = bind("http", options.http, 8086, doors)?;
     let line = bind("line", options.line, 9009, doors)?;
     let mqtt = bind("mqtt", options.mqtt_address(), 1883, doors)?;
+    let listeners = [("http", &http), ("line", &line), ("mqtt", &mqtt)];
+    let urls = listeners.into_iter().filter_map(|(name, listener)| Some((name, listener.as_ref()?.url()))).collect();
 
     let fsync_seconds = metrics.fsync_seconds.clone();
     let on_sync = move |took: Duration| fsync_seconds.observe(took.as_secs_f64());
@@ -92,7 +94,7 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let (mqtt, mqtt_banner) = start_mqtt(mqtt, brokers, &ingest, budget, &shutdown).await?;
     if let Some(listener) = http {
         banner += &format!("  http  {}\n", listener.url());
-        http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt, options.query_timeout()), &shutdown);
+        http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt, urls, options.query_timeout()), &shutdown);
     }
     if let Some(listener) = line {
         banner += &format!("  line  {}\n", listener.url());

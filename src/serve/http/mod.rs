@@ -4,6 +4,7 @@ mod admin;
 mod alert;
 mod checkpoint;
 pub mod connection;
+mod console;
 mod explain;
 mod influx;
 mod read;
@@ -11,11 +12,13 @@ mod rejects;
 pub mod reply;
 mod routes;
 mod running;
+mod scrape;
 mod search;
 mod status;
 mod tail;
 mod write;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -45,6 +48,8 @@ pub struct Api {
     account: Arc<Account>,
     metrics: Metrics,
     mqtt: Mqtt,
+    /// Each one's URL.
+    listeners: BTreeMap<&'static str, String>,
     started: Instant,
     /// Flushes and compactions that are asked for take turns, so that they never hold more than one thread.
     maintenance: tokio::sync::Mutex<()>,
@@ -53,13 +58,20 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(ingest: Arc<Ingest>, metrics: Metrics, mqtt: Mqtt, query_timeout: Duration) -> Api {
+    pub fn new(
+        ingest: Arc<Ingest>,
+        metrics: Metrics,
+        mqtt: Mqtt,
+        listeners: BTreeMap<&'static str, String>,
+        query_timeout: Duration,
+    ) -> Api {
         Api {
             queries: running::Queries::new(ingest.database.budget, query_timeout),
             account: ingest.account("http"),
             ingest,
             metrics,
             mqtt,
+            listeners,
             started: Instant::now(),
             maintenance: Default::default(),
             checkpoints: Default::default(),

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, checkpoint, explain, influx, read, rejects, search, status, tail, write};
+use super::{Request, admin, checkpoint, console, explain, influx, read, rejects, scrape, search, status, tail, write};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 
 type Handler = fn(Request) -> BoxFuture<'static, Result<Reply, Failure>>;
@@ -45,14 +45,18 @@ static ROUTES: &[Route] = &[
     route(GET, "/api/v1/checkpoint/piece", Some(Admin), |request| Box::pin(checkpoint::piece(request))),
     route(GET, "/api/v1/rejects", Some(Read), |request| Box::pin(rejects::list(request))),
     route(POST, "/api/v1/rejects/replay", Some(Admin), |request| Box::pin(rejects::replay(request))),
-    route(GET, "/api/v1/status", Some(Read), |request| Box::pin(status::status(request))),
-    route(GET, "/metrics", Some(Read), |request| Box::pin(status::metrics(request))),
+    // It shows the tables that the caller may read.
+    route(GET, "/api/v1/status", None, |request| Box::pin(status::status(request))),
+    route(GET, "/metrics", Some(Read), |request| Box::pin(scrape::metrics(request))),
     route(GET, "/health", None, |request| Box::pin(status::health(request))),
     route(GET, "/ready", None, |request| Box::pin(status::ready(request))),
     route(GET, "/ping", None, |request| Box::pin(status::ping(request))),
+    route(GET, "/", None, |request| Box::pin(console::page(request))),
+    route(GET, console::FILES_ROUTE, None, |request| Box::pin(console::file(request))),
 ];
 
 pub fn find(method: &Method, path: &str) -> Result<&'static Route, Failure> {
+    let path = if path.starts_with(console::FILES_ROUTE) { console::FILES_ROUTE } else { path };
     let Some(route) = ROUTES.iter().find(|route| route.path == path) else {
         let paths: Vec<&str> = ROUTES.iter().map(|route| route.path).collect();
         return Err(Failure::new(
