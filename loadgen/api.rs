@@ -4,6 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use saltern::cli::Login;
 use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body};
 
@@ -21,10 +22,13 @@ pub struct Refusal {
 }
 
 impl Api {
-    pub fn new(url: &str, timeout: Duration) -> Api {
-        // A proxy named in the environment would be measured along with the database.
-        let config = Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(timeout));
-        Api { agent: config.build().into(), url: url.trim_end_matches('/').to_owned() }
+    pub fn new(url: &str, timeout: Duration, login: &Login) -> Result<Api> {
+        let config = login.agent_settings(url)?.timeout_global(Some(timeout));
+        Ok(Api { agent: config.build().into(), url: url.trim_end_matches('/').to_owned() })
+    }
+
+    pub fn with_own_connections(&self) -> Api {
+        Api { agent: self.agent.config().clone().into(), url: self.url.clone() }
     }
 
     pub fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<String> {

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum, value_parser};
+use saltern::cli::Login;
 
 use crate::api::Api;
 use crate::fleet::{Fleet, Payload, SECOND, Shape, Time};
@@ -74,6 +75,8 @@ pub struct Options {
     /// The HTTP API, which also serves --readers and --verify
     #[arg(long, default_value = "http://127.0.0.1:8086", help_heading = "Target")]
     url: String,
+    #[command(flatten, next_help_heading = "Target")]
+    pub login: Login,
     /// The listener for line protocol over TCP
     #[arg(long, default_value = "127.0.0.1:9009", value_name = "ADDR", help_heading = "Target")]
     pub line: String,
@@ -123,6 +126,7 @@ pub struct Plan {
     pub readings: u64,
     /// At most one for each device.
     pub connections: u64,
+    api: Api,
 }
 
 impl Plan {
@@ -149,11 +153,12 @@ impl Plan {
         };
         ensure!(readings <= fleet.capacity(), "the readings' times would pass the year 2262: shorten --interval");
         let connections = if options.output.is_some() { 1 } else { options.connections.min(fleet.devices) };
-        Ok(Plan { options, fleet, readings, connections })
+        let api = Api::new(&options.url, options.timeout, &options.login)?;
+        Ok(Plan { options, fleet, readings, connections, api })
     }
 
     pub fn api(&self) -> Api {
-        Api::new(&self.options.url, self.options.timeout)
+        self.api.with_own_connections()
     }
 }
 

@@ -79,7 +79,8 @@ impl goldenscript::Runner for Bench {
             Command::Load(path) => *self = Bench::new(&std::fs::read_to_string(path)?)?,
             Command::Publish { topic, payload, user, client_id, retained } => {
                 let (payload, user, client_id) = (payload.as_bytes(), user.as_deref(), client_id.as_deref());
-                let message = Message { topic, payload, user, client_id, retained: *retained, arrival: ARRIVAL };
+                let message =
+                    Message { topic, payload, user, client_id, permit: None, retained: *retained, arrival: ARRIVAL };
                 let mut outcomes = Vec::new();
                 let report = |outcome: Outcome| outcomes.push(outcome.to_string());
                 let rule = self.decoder.decode(&self.rules, &self.aliases, &message, report).name();

@@ -1,6 +1,7 @@
 //! Saltern beside its peers: each is started on loopback in a scratch directory, one at a time, and given the same
 //! input. The results go to standard output as Markdown. `cargo bench --bench compare -- --help` lists the options.
 
+#[allow(dead_code, reason = "the load generator uses the rest")]
 #[path = "../../loadgen/api.rs"]
 mod api;
 #[allow(dead_code, unused_imports, reason = "the load generator uses the rest, and runs the tests")]

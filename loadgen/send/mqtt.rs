@@ -53,6 +53,10 @@ fn client(options: &Options) -> Result<(Client, Connection)> {
     let id = format!("loadgen{:016x}", fastrand::u64(..));
     let mut settings = MqttOptions::new(id, host, port.parse().context("an address is HOST:PORT")?);
     settings.set_inflight(options.in_flight);
+    if let Some(token) = options.login.token() {
+        let (name, password) = token.split_once(':').unwrap_or(("loadgen", token));
+        settings.set_credentials(name, password);
+    }
     let (client, mut connection) = Client::new(settings, usize::from(options.in_flight));
     let network = &mut connection.eventloop.network_options;
     network.set_tcp_nodelay(true);

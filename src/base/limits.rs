@@ -1,6 +1,6 @@
 //! The bounds on input, and the shares of the memory budget.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -16,6 +16,14 @@ pub const TABLES: usize = 1_000;
 pub const TOPIC_BYTES: usize = 2 * KIB;
 /// The largest MQTT packet other than a PUBLISH. It allows for a CONNECT with the largest will.
 pub const MQTT_CONTROL_BYTES: usize = 80 * KIB;
+/// The most line protocol in one HTTP request, after gzip.
+pub const BODY_BYTES: u64 = 16 << 30;
+/// Beyond its first `GZIP_FREE_BYTES`, a body may be at most this many times its gzipped size.
+pub const GZIP_RATIO: u64 = 200;
+pub const GZIP_FREE_BYTES: u64 = 128 << 20;
+/// The largest HTTP bodies that are read whole: a form, and a change of users.
+pub const FORM_BYTES: usize = MIB;
+pub const USERS_BODY_BYTES: usize = 256 * MIB;
 pub const USER_NAME_BYTES: usize = 128;
 /// The longest token or password.
 pub const SECRET_BYTES: usize = KIB;
@@ -24,6 +32,8 @@ pub const PATTERNS_PER_RIGHT: usize = 64;
 
 /// The time for each of a TLS handshake, an HTTP head and an MQTT CONNECT.
 pub const GREETING_TIME: Duration = Duration::from_secs(20);
+/// How long an HTTP body may pause.
+pub const BODY_PAUSE_TIME: Duration = Duration::from_secs(60);
 /// How long an HTTP connection may be idle between requests.
 pub const HTTP_IDLE_TIME: Duration = Duration::from_secs(300);
 /// How long a client may take none of a reply, and how long once [`Budget::stalled_replies`] is used up.
@@ -56,6 +66,29 @@ pub const REGIONS: usize = 1_024;
 /// The scanners that one listener keeps open, and for how long it keeps one that is not used.
 pub const SCANNERS: usize = 1_024;
 pub const SCANNER_IDLE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
+
+/// Input that holds shared memory until it is whole must come this fast, and may fall behind for only so long.
+pub const SLOWEST_BYTES_A_SECOND: u32 = 2_048;
+pub const LAG_TIME: Duration = Duration::from_secs(15);
+
+/// When such input is overdue. A fast start earns no time to stall later.
+#[derive(Clone, Copy)]
+pub struct Pace(Instant);
+
+impl Pace {
+    pub fn new(now: Instant) -> Pace {
+        Pace(now + LAG_TIME)
+    }
+
+    pub fn note(&mut self, bytes: usize, now: Instant) {
+        let earned = Duration::from_secs(bytes as u64) / SLOWEST_BYTES_A_SECOND;
+        self.0 = (self.0 + earned).min(now + LAG_TIME);
+    }
+
+    pub fn due(self) -> Instant {
+        self.0
+    }
+}
 
 /// One ceiling on memory, from which the bound of every queue, buffer and cache follows.
 ///
@@ -125,6 +158,11 @@ impl Budget {
 
     pub fn mqtt_retained(self) -> usize {
         (self.total / 64).min(64 * MIB)
+    }
+
+    /// Large wills.
+    pub fn mqtt_wills(self) -> usize {
+        self.total / 64
     }
 
     pub fn mqtt_subscriptions(self) -> usize {

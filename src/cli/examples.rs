@@ -49,6 +49,15 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        "user",
+        &[
+            "user add root --admin '*'",
+            "user add grafana --read 'plant*' --password",
+            "user import trackers.csv --publish 'trackers/{user}/#' > tokens.csv",
+            "user revoke tracker-17",
+        ],
+    ),
+    (
         "completions",
         &[
             "completions bash > ~/.local/share/bash-completion/completions/saltern",
@@ -63,7 +72,8 @@ pub fn add(command: clap::Command) -> clap::Command {
     let heading = command.get_styles().get_header();
     let lines: String = examples.iter().map(|example| format!("\n  saltern {example}")).collect();
     let text = format!("{heading}Examples:{heading:#}{lines}");
-    command.after_help(text).mut_subcommands(add)
+    // Those of a subcommand's own subcommands are among its own, and their names may be those of other commands.
+    if command.get_name() == "saltern" { command.mut_subcommands(add) } else { command }.after_help(text)
 }
 
 #[cfg(test)]

@@ -48,8 +48,15 @@ impl Explain {
         }
         let (user, client_id, arrival) =
             (self.user.as_deref(), self.client_id.as_deref(), SystemClock::default().wall());
-        let message =
-            Message { topic: &self.topic, payload: &payload, user, client_id, retained: self.retained, arrival };
+        let message = Message {
+            topic: &self.topic,
+            payload: &payload,
+            user,
+            client_id,
+            permit: None,
+            retained: self.retained,
+            arrival,
+        };
         let Explanation { rule, outcomes } = Explanation::of(&message, &Rules::new(rules));
         let mut rows = vec![row("rule", &rule)];
         outcomes.iter().for_each(|outcome| add_rows(&mut rows, outcome, &tables));

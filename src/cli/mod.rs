@@ -10,6 +10,7 @@ mod explain;
 mod export;
 mod import;
 mod latest;
+mod login;
 mod operate;
 mod options;
 mod plot;
@@ -18,6 +19,7 @@ mod read;
 mod reply;
 mod table;
 mod tail;
+mod users;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -25,6 +27,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::daemon;
+pub use login::Login;
 
 /// A sensor database: MQTT and line protocol in, durable, latest values and ranges out.
 #[derive(Parser)]
@@ -64,6 +67,9 @@ enum Command {
     Restore(backup::Restore),
     /// Read every byte of a data directory that is not in use, and say what is damaged
     Check(check::Check),
+    /// Add, import, list or revoke users
+    #[command(subcommand)]
+    User(users::Users),
     /// Print the script that makes a shell complete these commands
     Completions { shell: clap_complete::Shell },
 }
@@ -90,6 +96,7 @@ pub fn main() -> ExitCode {
         Command::Backup(backup) => backup.run(out),
         Command::Restore(restore) => restore.run(out),
         Command::Check(check) => check.run(out),
+        Command::User(users) => users.run(out),
         Command::Completions { shell } => print_completions(shell, out),
     };
     match outcome.and(out.flush().map_err(Into::into)) {

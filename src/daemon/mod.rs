@@ -7,6 +7,7 @@ mod toml_file;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,16 +57,13 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let schema_files = SchemaFiles::read(options.schemas.as_deref())?;
     let (schemas, brokers) = (schema_files.parse()?, options.brokers()?);
     let (path, budget, metrics) = (options.data_dir()?, options.budget()?, Metrics::new()?);
-    let cannot_open = || format!("cannot open the data directory {}", path.display());
-    let disk = Arc::new(OsDisk::open(&path).with_context(cannot_open)?);
-    store::Restoration::check_none_unfinished(&*disk).with_context(cannot_open)?;
-    let store = Store::open(disk, Arc::new(SystemClock::default()), store::Options::new(budget, cores))
-        .with_context(cannot_open)?;
+    let store = open_store(&path, budget, cores)?;
     store.set_size_cap(options.max_size.map(|Text(cap)| cap.0));
     store.damage().iter().for_each(|damage| tracing::error!("{}; see `saltern check`", damage.description));
     let database = Arc::new(Database::open(store, budget, cores, schemas.tables)?);
 
-    let (users, tls) = (Users::load(database.clone())?, options.tls_files()?.map(Tls::start).transpose()?);
+    let (users, tls) =
+        (Users::load(database.store.clone(), budget)?, options.tls_files()?.map(Tls::start).transpose()?);
     let doors = &Doors { options, users, tls, budget };
 
     // Bound only now, so that whoever can connect is served.
@@ -114,6 +112,19 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
         tracing::warn!("stopping with {} connections still busy", shutdown.tasks.len());
     }
     workers.stop().context("cannot sync the last writes")
+}
+
+fn open_store(path: &Path, budget: Budget, cores: usize) -> Result<Store> {
+    let cannot_open = || format!("cannot open the data directory {}", path.display());
+    let disk = Arc::new(OsDisk::open(path).with_context(cannot_open)?);
+    store::Restoration::check_none_unfinished(&*disk).with_context(cannot_open)?;
+    Store::open(disk, Arc::new(SystemClock::default()), store::Options::new(budget, cores)).with_context(cannot_open)
+}
+
+/// The users in the data directory of a daemon that is not running.
+pub fn open_users(path: &Path) -> Result<Arc<Users>> {
+    let budget = Options::default().budget()?;
+    Ok(Users::load(open_store(path, budget, 1)?.into(), budget)?)
 }
 
 /// Returns the parts that run, and their start-up lines.

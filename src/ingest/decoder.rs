@@ -42,6 +42,11 @@ impl Decoder {
         self.decode_into(rules, aliases, message, &mut report)
     }
 
+    /// Whether a rule would have ignored the last message had its payload been different: had it been whole, say.
+    pub(super) fn might_have_ignored(&self, rules: &Rules) -> bool {
+        rules.might_ignore(&self.contenders)
+    }
+
     fn decode_into<'r>(
         &mut self,
         rules: &'r Rules,
@@ -77,7 +82,18 @@ impl Decoder {
 
 /// Returns the topics of the deaths that the message implies.
 fn read_sparkplug(document: &mut Document, aliases: &Aliases, output: &mut Output) -> Vec<String> {
-    let Message { topic, payload, arrival, retained, .. } = *output.message;
+    let Message { topic, payload, arrival, retained, permit, .. } = *output.message;
+    // Checked first, since even a message that gives no reading changes the aliases.
+    if let Some(permit) = permit {
+        document.clear();
+        let (rule, origin) = (output.chosen.rule, output.origin(Span::default()));
+        let table = rule.table(origin, document, &mut output.names.table);
+        if let Err(reason) = table.and_then(|table| permit.check_destination(table, rule, origin, document)) {
+            output.count += 1;
+            (output.report)(Outcome::Forbidden(&reason));
+            return Vec::new();
+        }
+    }
     let read = Session { document, aliases, arrival, retained, sink: output }.read(topic, payload);
     let Effects { changes, request, implied_deaths } =
         read.inspect_err(|reason| output.reject(reason)).unwrap_or_default();
@@ -161,7 +177,13 @@ impl<'m, 'r> TextReader<'_, 'm, 'r> {
         let (origin, untimed) = (self.output.origin(Span::default()), self.output.untimed());
         let table = rule.table(origin, self.document, &mut self.output.names.table)?;
         self.output.count += 1;
-        (self.output.report)(Outcome::Lines { table, text: payload, untimed });
+        match self.output.message.permit {
+            None => (self.output.report)(Outcome::Lines { table, text: payload, untimed }),
+            Some(permit) => match permit.check_destination(table, rule, origin, self.document) {
+                Ok(()) => permit.pass_lines(origin.message.topic, table, payload, untimed, self.output.report),
+                Err(reason) => (self.output.report)(Outcome::Forbidden(&reason)),
+            },
+        }
         Ok(())
     }
 
@@ -242,6 +264,10 @@ impl<'m, 'r> Output<'m, 'r> {
         };
         let Names { table, series, sensor_series, scratch } = self.names;
         let table = rule.table(origin, document, table)?;
+        if let Some(Err(reason)) = self.message.permit.map(|it| it.check_reading(table, rule, origin, document)) {
+            (self.report)(Outcome::Forbidden(&reason));
+            return Ok(());
+        }
         let mut series = rule.series(origin, document, series, scratch)?;
         if let Some((name, value)) = self.sensor {
             series = add_tag(series, name, document.str(value), sensor_series)?;

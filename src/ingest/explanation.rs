@@ -90,7 +90,9 @@ impl Draft {
                 draft.fields.clear();
             }),
             Outcome::Ignored(reason) => self.outcomes.push(Explained::Ignored { reason: reason.into() }),
-            Outcome::Rejected(reason) => self.outcomes.push(Explained::Rejected { reason: reason.into() }),
+            Outcome::Rejected(reason) | Outcome::Forbidden(reason) => {
+                self.outcomes.push(Explained::Rejected { reason: reason.into() })
+            }
             Outcome::Publish { topic, .. } => self.outcomes.push(Explained::Publishes { topic: topic.into() }),
             Outcome::Remember { .. } => {}
         }

@@ -9,8 +9,8 @@ use super::decoder::Decoder;
 use super::ledger::{BadLines, Faults, Ledger, LinesOfMessage, LinesOfStream};
 use super::line::{BadLine, Dialect, LineSink, Precision, read_lines};
 use super::message::{Message, Outcome, Reading};
-use super::rejects::{Origin, Reject};
-use super::rules::Rules;
+use super::rejects::{Origin, Reject, Sender};
+use super::rules::{Rule, Rules, Template};
 use super::{ALIAS_PREFIX, BATCH_BYTES, Ingest, Receipt};
 use crate::base::time::Time;
 use crate::store::{self, Batch};
@@ -32,8 +32,10 @@ pub struct Intake {
 
 /// What its rule says of an MQTT message.
 pub struct Taken {
-    /// The rule ignores it, so its payload must not reach the disk.
+    /// Its topic or its payload must not reach the disk.
     pub may_be_secret: bool,
+    /// It is beyond its publisher's permit, so it must not be relayed or retained either.
+    pub is_forbidden: bool,
 }
 
 impl Intake {
@@ -92,50 +94,78 @@ impl Intake {
 
     /// Takes an MQTT message, and gives it its time of arrival.
     pub fn message(&mut self, message: &Message) -> Taken {
-        let message = &Message { arrival: self.ledger.upcoming_arrival(), ..*message };
-        let ingest = &self.ledger.ingest;
-        let rules = self.rules.take().unwrap_or_else(|| ingest.rules());
-        let aliases = ingest.aliases.clone();
-        let mut faults = Faults::default();
-        let rule = DECODER.with_borrow_mut(|decoder| {
-            decoder.decode(&rules, &aliases, message, |outcome| self.outcome(message, outcome, &mut faults))
-        });
-        if let Some(reason) = faults.first {
-            let (is_secret, Message { topic, retained, .. }) = (rule.hides_the_sender(), *message);
-            let [user, client_id] =
-                [message.user, message.client_id].map(|name| name.filter(|_| !is_secret).map(Into::into));
-            let origin = Origin::Message { topic: topic.into(), user, client_id, retained };
-            let reason = if faults.count > 1 { format!("{reason} (and {} more)", faults.count - 1) } else { reason };
-            self.ledger.tally.rejected += faults.count;
-            self.ledger.save(message.arrival, reason, origin, !is_secret, message.payload);
-        }
-        let taken = Taken { may_be_secret: rule.ignore.is_some() };
+        let rules = self.rules.take().unwrap_or_else(|| self.ledger.ingest.rules());
+        let (_, taken) = self.decode(&rules, message);
         self.rules = Some(rules);
         taken
     }
 
-    /// Rejects an MQTT message without reading it. `message` has as much of the payload as there is.
-    pub fn reject_message(&mut self, message: &Message, reason: String) {
-        let origin =
-            Origin::Message { topic: message.topic.into(), user: None, client_id: None, retained: message.retained };
-        let time = self.ledger.upcoming_arrival();
-        self.ledger.tally.rejected += 1;
-        self.ledger.save(time, reason, origin, false, message.payload);
+    #[inline]
+    fn decode<'r>(&mut self, rules: &'r Rules, message: &Message) -> (&'r Rule, Taken) {
+        let message = &Message { arrival: self.ledger.upcoming_arrival(), ..*message };
+        // A permit without topics allows a topic only by way of the table that it feeds.
+        let by_table = message.permit.filter(|permit| permit.owner.is_none()).map(|permit| (permit, self.readings()));
+        let (aliases, mut faults) = (self.ledger.ingest.aliases.clone(), Faults::default());
+        let (rule, is_doubtful) = DECODER.with_borrow_mut(|decoder| {
+            let rule = decoder.decode(rules, &aliases, message, |it| self.outcome(rules, message, it, &mut faults));
+            (rule, faults.count > 0 && decoder.might_have_ignored(rules))
+        });
+        let is_astray = by_table.is_some_and(|(permit, readings_before)| {
+            let is_own = |table| permit.has_table(table);
+            self.readings() == readings_before && !rule.table_template().as_literal().is_some_and(is_own)
+        });
+        let may_be_secret = rule.ignore.is_some() || rule.topic_ends_in_secret || is_doubtful;
+        let taken = Taken { may_be_secret, is_forbidden: faults.is_forbidden || is_astray };
+        if let Some(reason) = faults.first {
+            let reason = if faults.count > 1 { format!("{reason} (and {} more)", faults.count - 1) } else { reason };
+            let (topic, retained) = (rules.without_secret(message.topic), message.retained);
+            let is_whole = !is_doubtful && (rule.topic_ends_in_secret || topic == message.topic);
+            let replayable = is_whole && !rule.has_template(Template::digests_the_sender);
+            let origin = Origin::Message { topic: topic.into(), retained, sender: sender_of(message, rule) };
+            self.ledger.tally.rejected += faults.count;
+            self.ledger.save(
+                message.arrival,
+                reason,
+                origin,
+                replayable,
+                if is_doubtful { &[] } else { message.payload },
+            );
+        }
+        (rule, taken)
     }
 
-    fn outcome(&mut self, message: &Message, outcome: Outcome, faults: &mut Faults) {
+    /// Rejects an MQTT message without reading it. The payload is not saved: no rule has said that it is no secret.
+    pub fn reject_message(&mut self, topic: &str, reason: String) {
+        let topic = self.ledger.ingest.rules().without_secret(topic).into();
+        let time = self.ledger.upcoming_arrival();
+        self.ledger.tally.rejected += 1;
+        self.ledger.save(
+            time,
+            reason,
+            Origin::Message { topic, retained: false, sender: Sender::default() },
+            false,
+            &[],
+        );
+    }
+
+    fn outcome(&mut self, rules: &Rules, message: &Message, outcome: Outcome, faults: &mut Faults) {
         match outcome {
             Outcome::Reading(reading) => self.reading(&reading).unwrap_or_else(|reason| faults.add(reason)),
             Outcome::Lines { table, text, untimed } => match self.writer_index(table) {
                 Ok(index) => {
-                    let mut sink = LinesOfMessage { ledger: &mut self.ledger, topic: message.topic, untimed, faults };
+                    let mut sink =
+                        LinesOfMessage { ledger: &mut self.ledger, rules, topic: message.topic, untimed, faults };
                     let dialect = Dialect { precision: Precision::Auto, framed: true };
                     read_lines(text, dialect, false, &mut 0, &mut self.writers[index], &mut sink);
                 }
                 Err(reason) => faults.add(reason),
             },
-            Outcome::Ignored(reason) => self.ledger.ignore(message.topic, reason),
+            Outcome::Ignored(reason) => self.ledger.ignore(&rules.without_secret(message.topic), reason),
             Outcome::Rejected(reason) => faults.add(reason.to_owned()),
+            Outcome::Forbidden(reason) => {
+                faults.is_forbidden = true;
+                faults.add(reason.to_owned());
+            }
             Outcome::Remember { key, value } => self.note(&[ALIAS_PREFIX, key].concat(), value),
             Outcome::Publish { topic, payload } => self.requests.push((topic.into(), payload.into())),
         }
@@ -181,16 +211,17 @@ impl Intake {
                 let Some(table) = self.ledger.ingest.database.table(table) else { return false };
                 self.lines(&table, &reject.input, Dialect { precision: *precision, framed: true }, false, &mut 0);
             }
-            Origin::Message { topic, user, client_id, retained } => {
-                let (user, client_id) = (user.as_deref(), client_id.as_deref());
-                self.message(&Message {
-                    topic,
-                    payload: &reject.input,
-                    user,
-                    client_id,
-                    retained: *retained,
-                    arrival: 0,
-                });
+            Origin::Message { topic, retained, sender: Sender { user, client_id, is_incomplete, permit } } => {
+                let (user, client_id, permit) = (user.as_deref(), client_id.as_deref(), permit.as_ref());
+                let (payload, rules) = (&reject.input[..], self.ledger.ingest.rules());
+                let message = Message { topic, payload, user, client_id, permit, retained: *retained, arrival: 0 };
+                let (rule, _) = self.decode(&rules, &message);
+                let lacks_name = rule.has_template(Template::digests_the_sender)
+                    || (user.is_none() && rule.has_template(Template::names_the_user))
+                    || (client_id.is_none() && rule.has_template(Template::names_the_client));
+                if *is_incomplete && lacks_name {
+                    return false;
+                }
             }
         }
         let mended = self.ledger.tally.rejected == 0;
@@ -215,6 +246,17 @@ impl Intake {
         let batches = batches.filter(|(_, batch)| !batch.bytes().is_empty()).collect();
         self.rules = None;
         ingest.enqueue(self.failure.take().map_or(Ok(batches), Err), awaited, room, Some((account.clone(), tally)))
+    }
+}
+
+fn sender_of(message: &Message, rule: &Rule) -> Sender {
+    let user = message.user.filter(|_| rule.has_template(Template::names_the_user));
+    let client_id = message.client_id.filter(|_| rule.has_template(Template::names_the_client));
+    Sender {
+        user: user.map(Into::into),
+        client_id: client_id.map(Into::into),
+        is_incomplete: (user, client_id) != (message.user, message.client_id),
+        permit: message.permit.cloned(),
     }
 }
 

@@ -9,6 +9,7 @@ use super::account::{Account, Tally};
 use super::line::{BadLine, LineSink, Precision};
 use super::message::Untimed;
 use super::rejects::{Origin, Reject};
+use super::rules::Rules;
 use crate::base::time::Time;
 use crate::store::Batch;
 use crate::table::Readings;
@@ -83,6 +84,8 @@ impl Ledger {
 pub(super) struct Faults {
     pub first: Option<String>,
     pub count: u64,
+    /// Whether one of them is that the publisher was not allowed it.
+    pub is_forbidden: bool,
 }
 
 impl Faults {
@@ -126,6 +129,7 @@ impl LineSink for LinesOfStream<'_> {
 /// The bad lines of an MQTT message are faults of the message.
 pub(super) struct LinesOfMessage<'a> {
     pub ledger: &'a mut Ledger,
+    pub rules: &'a Rules,
     pub topic: &'a str,
     pub untimed: Untimed,
     pub faults: &'a mut Faults,
@@ -135,7 +139,7 @@ impl LineSink for LinesOfMessage<'_> {
     fn untimed(&mut self) -> Result<Option<Time>, String> {
         match self.untimed {
             Untimed::UseArrival => return Ok(Some(self.ledger.take_arrival())),
-            Untimed::Ignore(reason) => self.ledger.ignore(self.topic, reason),
+            Untimed::Ignore(reason) => self.ledger.ignore(&self.rules.without_secret(self.topic), reason),
             Untimed::Reject(reason) => return Err(reason.into()),
         }
         Ok(None)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Permit;
 use super::payload::document::Document;
 use crate::base::time::{Time, to_rfc3339};
 use crate::base::value::Value;
@@ -14,12 +15,14 @@ pub struct Message<'a> {
     /// The publisher's user name and client id, which only the broker that it connected to knows.
     pub user: Option<&'a str>,
     pub client_id: Option<&'a str>,
+    /// `None` if the publisher may write anything.
+    pub permit: Option<&'a Permit>,
     /// Whether this is a broker's replay of a retained message, not merely one published with the flag set.
     pub retained: bool,
     pub arrival: Time,
 }
 
-/// One thing that a message gave. Every message gives at least one of the first four.
+/// One thing that a message gave. Every message gives at least one of the first five.
 pub enum Outcome<'a> {
     Reading(Reading<'a>),
     /// Line protocol, still to be parsed. Its last line has no newline.
@@ -32,6 +35,8 @@ pub enum Outcome<'a> {
     Ignored(&'a str),
     /// The message, or a part of it, could not be stored.
     Rejected(&'a str),
+    /// The publisher's permit does not allow the message, or a part of it.
+    Forbidden(&'a str),
     /// An entry of the Sparkplug aliases to set, or with no value to delete, in the same commit as the readings.
     Remember {
         key: &'a [u8],
@@ -82,7 +87,7 @@ impl fmt::Display for Outcome<'_> {
                 Untimed::Reject(_) => write!(f, "line protocol for {table}, rejecting lines without a time"),
             },
             Outcome::Ignored(reason) => write!(f, "ignored: {reason}"),
-            Outcome::Rejected(reason) => write!(f, "rejected: {reason}"),
+            Outcome::Rejected(reason) | Outcome::Forbidden(reason) => write!(f, "rejected: {reason}"),
             Outcome::Remember { key, value: Some(_) } => write!(f, "remember {}", key.escape_ascii()),
             Outcome::Remember { key, value: None } => write!(f, "forget {}", key.escape_ascii()),
             Outcome::Publish { topic, .. } => write!(f, "publish {topic}"),

@@ -27,7 +27,7 @@ pub use account::{Account, Tally};
 pub use intake::Intake;
 pub use ledger::BadLines;
 pub use permit::Permit;
-pub use rejects::{Notice, Origin, Reject, Rejects};
+pub use rejects::{Notice, Origin, Reject, Rejects, Sender};
 
 use crate::base::limits::{Budget, KIB};
 use crate::query::rows::{Queue, Rows};

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::Permit;
 use super::line::Precision;
 use crate::base::limits::MIB;
 use crate::base::time::Time;
@@ -41,8 +42,27 @@ pub struct Reject {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    Line { table: String, number: u64, precision: Precision },
-    Message { topic: String, user: Option<String>, client_id: Option<String>, retained: bool },
+    Line {
+        table: String,
+        number: u64,
+        precision: Precision,
+    },
+    Message {
+        topic: String,
+        retained: bool,
+        #[serde(default)]
+        sender: Sender,
+    },
+}
+
+/// Who published a message. Devices put secrets in their names, so these are kept only if the rule stores them anyway.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sender {
+    pub user: Option<String>,
+    pub client_id: Option<String>,
+    /// Whether it had a name that is not kept.
+    pub is_incomplete: bool,
+    pub permit: Option<Permit>,
 }
 
 /// Input that is not saved, as one entry for all that has the same source, topic and reason.

@@ -13,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Right;
-use super::listener::{Listener, Shutdown, Stream};
+use super::listener::{Listener, Rooms, Shutdown, Stream, Unfinished};
 use super::read_buffer::read_with;
 use crate::ingest::line::{Dialect, LineStream, Precision};
 use crate::ingest::{BATCH_BYTES, Ingest, Intake};
@@ -21,11 +21,15 @@ use crate::table::Readings;
 
 /// During shutdown, a connection is read until it has been quiet for this long.
 const DRAIN_PAUSE: Duration = Duration::from_millis(200);
+/// How HTTP and TLS start. A web page can have a browser send lines to any port, and a client can get the wrong one.
+const OTHER_PROTOCOLS: [&[u8]; 8] =
+    [b"GET /", b"HEAD /", b"POST /", b"PUT /", b"PATCH /", b"DELETE /", b"OPTIONS /", b"\x16\x03"];
+const OPENING_BYTES: usize = 9;
 
 pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Arc<Readings>, shutdown: &Shutdown) {
-    let (account, stop) = (ingest.account("tcp"), shutdown.requested.clone());
+    let (account, stop, entrance) = (ingest.account("tcp"), shutdown.requested.clone(), listener.entrance.clone());
     listener.serve(shutdown, move |mut stream, visitor| {
-        let (caller, peer, stop) = (visitor.caller(), visitor.peer, stop.clone());
+        let (caller, peer, stop, entrance) = (visitor.caller(), visitor.peer, stop.clone(), entrance.clone());
         let intake = Intake::new(ingest.clone(), account.clone(), Some(peer));
         let lines = LineStream::new(table.clone(), Dialect { precision: Precision::Auto, framed: false });
         let allowed = caller.require(Right::Write, &table.store.name);
@@ -35,7 +39,7 @@ pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Arc<Readings>, shut
                 tokio::select! {
                     biased;
                     () = caller.revoked() => return Err("its right has been revoked".into()),
-                    taken = take_lines(&mut stream, lines, intake, &stop) => taken?,
+                    taken = take_lines(&mut stream, lines, intake, &entrance.rooms, &stop) => taken?,
                 }
                 stream.set_reset_on_drop(false)?;
                 Ok::<_, Box<dyn Error + Send + Sync>>(stream.shutdown().await?)
@@ -51,14 +55,20 @@ async fn take_lines(
     stream: &mut Stream,
     mut lines: LineStream,
     mut intake: Intake,
+    rooms: &Rooms,
     stop: &CancellationToken,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (mut receipts, mut is_first) = (VecDeque::new(), true);
+    let (mut receipts, mut opening, mut unfinished) = (VecDeque::new(), Vec::new(), Unfinished::new(rooms));
     let ending = loop {
+        let mut arrived = 0;
         let mut take = |bytes: &[u8]| {
-            if std::mem::take(&mut is_first) && is_http(bytes) {
-                return Err("this port takes bare line protocol, not HTTP");
+            if opening.len() < OPENING_BYTES {
+                opening.extend(bytes.iter().take(OPENING_BYTES - opening.len()));
+                if OTHER_PROTOCOLS.iter().any(|start| opening.starts_with(start)) {
+                    return Err("this port takes line protocol, not HTTP");
+                }
             }
+            arrived += bytes.len();
             lines.feed(bytes, &mut intake);
             Ok((bytes.len(), intake.bytes()))
         };
@@ -66,9 +76,12 @@ async fn take_lines(
             biased;
             read = read_with(stream, &mut take) => read,
             () = stop.cancelled().then(|()| tokio::time::sleep(DRAIN_PAUSE)) => break Err("shutting down".into()),
+            () = unfinished.overdue() => break Err("the rest of a long line did not come".into()),
         };
         // While more has arrived already, it joins the batch: waking the commit thread costs as much as many lines.
+        let room_to_join = rooms.busy.lease(2 * BATCH_BYTES);
         while let Ok(Ok((1.., ..BATCH_BYTES))) = read
+            && room_to_join.is_some()
             && let Some(next) = read_with(stream, &mut take).now_or_never()
         {
             read = next;
@@ -78,6 +91,9 @@ async fn take_lines(
             Ok(Ok(_)) => receipts.push_back(intake.submit(false).await),
             Ok(Err(reason)) => break Err(reason.into()),
             Err(error) => break Err(error.into()),
+        }
+        if !unfinished.hold(lines.held_bytes(), arrived) {
+            break Err(Unfinished::NO_ROOM.into());
         }
         while let Some(outcome) = receipts.front_mut().and_then(FutureExt::now_or_never) {
             receipts.pop_front();
@@ -90,9 +106,4 @@ async fn take_lines(
         receipt.await?;
     }
     ending
-}
-
-/// A web page can have a browser post lines to any port, and a client can be given the wrong one.
-fn is_http(first_bytes: &[u8]) -> bool {
-    [&b"POST /"[..], b"PUT /", b"GET /", b"OPTIONS /"].iter().any(|start| first_bytes.starts_with(start))
 }

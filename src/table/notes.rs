@@ -17,9 +17,14 @@ pub struct Notes {
 
 impl Notes {
     pub(super) fn open(store: &Store) -> Result<Notes> {
+        Notes::open_in(store, TABLE)
+    }
+
+    /// Notes that have a table to themselves. Its name starts with `_`, which keeps clients out of it.
+    pub fn open_in(store: &Store, table: &str) -> Result<Notes> {
         let families = vec![Family::new("n", Some(1), None)];
         let schema = Schema { kind: TableKind::Plain, families, region_bytes: 1 << 30 };
-        Ok(Notes { table: store.create_table(TABLE, schema, &[])? })
+        Ok(Notes { table: store.create_table(table, schema, &[])? })
     }
 
     /// Sets a note, or with `None` removes it. All are written at time 0, so only the order of writes counts.

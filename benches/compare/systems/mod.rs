@@ -54,7 +54,7 @@ pub fn expect_count(stored: u64, sent: u64) -> Result<()> {
 }
 
 fn api_at(address: SocketAddr) -> Api {
-    Api::new(&format!("http://{address}"), PATIENCE)
+    Api::new(&format!("http://{address}"), PATIENCE, &Default::default()).expect("only a token or TLS can be wrong")
 }
 
 /// The count at a JSON pointer into an answer, written as a number or as a string.

@@ -19,7 +19,7 @@ use anyhow::{Result, bail};
 use chrono_tz::Tz;
 use encoding_rs::Encoding;
 
-pub use self::csv::Decimal;
+pub use self::csv::{Decimal, Row, csv_rows};
 use crate::base::time::Time;
 use crate::query::time_text::parse_zone;
 pub use moment::DateOrder;

@@ -70,6 +70,11 @@ impl LineStream {
         }
     }
 
+    /// The memory that the start of an unfinished line takes.
+    pub fn held_bytes(&self) -> usize {
+        self.unfinished.capacity()
+    }
+
     /// Reads what is left, when nothing more will come.
     pub fn finish(&mut self, intake: &mut Intake) {
         let text = std::mem::take(&mut self.unfinished);

@@ -11,6 +11,7 @@ mod rule;
 mod syntax;
 mod template;
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 pub use glob::Glob;
@@ -19,7 +20,7 @@ pub(super) use pattern::Pattern;
 pub(super) use rule::Format;
 pub use rule::Rule;
 use serde::Deserialize;
-pub(super) use template::Origin;
+pub(super) use template::{Origin, Template};
 
 use super::payload::document::Document;
 
@@ -93,6 +94,21 @@ impl Rules {
     #[inline]
     pub(super) fn by_payload(&self, contenders: &Contenders, document: &Document) -> Option<Match<'_>> {
         contenders.0.iter().map(|id| self.get(*id)).find(|contender| contender.rule.accepts(document))
+    }
+
+    /// Whether one of them would ignore a message, given the right payload.
+    pub(super) fn might_ignore(&self, contenders: &Contenders) -> bool {
+        contenders.0.iter().any(|id| self.rules[id.rule].ignore.is_some())
+    }
+
+    /// A topic as it may be kept and shown. A secret becomes as many stars, so that the same rule still matches.
+    pub(super) fn without_secret<'t>(&self, topic: &'t str) -> Cow<'t, str> {
+        let mut found = Vec::new();
+        self.index.find(Some(topic), &mut found);
+        match topic.rsplit_once('/').filter(|_| found.iter().any(|id| self.rules[id.rule].topic_ends_in_secret)) {
+            Some((start, secret)) => format!("{start}/{}", "*".repeat(secret.chars().count())).into(),
+            None => topic.into(),
+        }
     }
 
     fn get(&self, id: PatternId) -> Match<'_> {

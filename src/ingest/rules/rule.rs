@@ -40,6 +40,7 @@ pub struct Rule {
     pub(in crate::ingest) each: Option<String>,
     pub(in crate::ingest) clock: Clock,
     pub(in crate::ingest) require_time: bool,
+    pub(in crate::ingest) topic_ends_in_secret: bool,
     pub(in crate::ingest) fields: FieldRules,
     pub(super) table: Template,
     pub(super) measurement: Template,
@@ -53,13 +54,18 @@ impl Rule {
         &self.name
     }
 
-    /// Whether the sender's name is a secret, which only its digest may stand for.
-    pub fn hides_the_sender(&self) -> bool {
-        self.tags
-            .iter()
-            .map(|(_, value)| value)
-            .chain([&self.table, &self.measurement])
-            .any(Template::digests_the_sender)
+    pub(in crate::ingest) fn table_template(&self) -> &Template {
+        &self.table
+    }
+
+    pub(in crate::ingest) fn series_templates(&self) -> impl Iterator<Item = &Template> {
+        self.tags.iter().map(|(_, value)| value).chain([&self.measurement])
+    }
+
+    /// Whether any of its templates is as `wanted`.
+    pub(in crate::ingest) fn has_template(&self, wanted: fn(&Template) -> bool) -> bool {
+        let renames = self.fields.renames.iter().map(|rename| &rename.to);
+        self.series_templates().chain([&self.table]).chain(renames).any(wanted)
     }
 
     pub(super) fn spell_tags(tags: BTreeMap<String, Template>) -> Vec<(String, Template)> {

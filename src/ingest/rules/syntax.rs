@@ -40,6 +40,7 @@ struct Entry {
     time_format: Option<TimeFormat>,
     time_zone: Option<Zone>,
     require_time: bool,
+    topic_ends_in_secret: bool,
     keep: Option<List<Glob>>,
     drop: Option<List<Glob>>,
     types: BTreeMap<String, FieldType>,
@@ -131,6 +132,7 @@ impl Entry {
                 zone: self.time_zone.map(|zone| zone.0),
             },
             require_time: self.require_time,
+            topic_ends_in_secret: self.topic_ends_in_secret,
             fields: FieldRules {
                 keep: self.keep.map(|list| list.0),
                 drop: self.drop.map(|list| list.0).unwrap_or_default(),

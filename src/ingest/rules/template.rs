@@ -92,6 +92,23 @@ impl Template {
         self.0.contains(&Part::SenderDigest)
     }
 
+    pub fn names_the_user(&self) -> bool {
+        self.0.contains(&Part::User)
+    }
+
+    pub fn names_the_client(&self) -> bool {
+        self.0.contains(&Part::ClientId)
+    }
+
+    pub fn is_whole_topic(&self) -> bool {
+        self.0 == [Part::Topic]
+    }
+
+    /// Whether it uses something that neither credentials nor topic rights vouch for.
+    pub fn is_chosen_by_sender(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::ClientId | Part::Key | Part::Payload(_)))
+    }
+
     /// The text, if it has no placeholder.
     #[inline]
     pub fn as_literal(&self) -> Option<&str> {

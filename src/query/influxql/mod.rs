@@ -5,6 +5,7 @@
 mod bounds;
 mod change;
 mod datum;
+mod effects;
 mod filter;
 mod formula;
 mod json;
@@ -20,6 +21,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use effects::Effect;
 pub use json::Style;
 pub use scope::{Scope, table_name};
 pub use syntax::Bindings;
@@ -30,22 +32,13 @@ use json::Json;
 use select::Selecting;
 use show::Showing;
 use sink::{Sink, Steps};
-use syntax::{Change, Statement};
+use syntax::Statement;
 
 /// A short regular expression can be slow to compile, so a short query has few.
 const SHORT_SLASHES: usize = 16;
 
 fn refuse<T>(why: impl Into<String>) -> Result<T> {
     Err(QueryError::Invalid(why.into()))
-}
-
-/// What a statement does to the data.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
-    Reads,
-    /// It makes an empty table, as a write would.
-    Creates,
-    Changes,
 }
 
 pub struct Query {
@@ -74,12 +67,9 @@ impl Query {
         Ok(Query { scope, statements: statements.into(), running: None, has_failed: false, json, is_short })
     }
 
-    pub fn effects(&self) -> impl Iterator<Item = Effect> {
-        self.statements.iter().map(|statement| match statement {
-            Statement::Select(_) | Statement::Show(_) => Effect::Reads,
-            Statement::Change(Change::Create { .. }) => Effect::Creates,
-            Statement::Change(_) => Effect::Changes,
-        })
+    /// What each statement does, and to which tables.
+    pub fn effects(&self) -> impl Iterator<Item = (Effect, Vec<String>)> {
+        self.statements.iter().map(|statement| effects::of(statement, &self.scope))
     }
 
     /// Goes on with the running statement or starts the next, and says whether there is more of it.

@@ -33,6 +33,8 @@ pub struct Scope {
     pub default_database: String,
     pub default_policy: Option<String>,
     pub now: Time,
+    /// Whether the caller may learn of a table.
+    pub is_visible: Box<dyn Fn(&str) -> bool + Send + Sync>,
     pub meter: Arc<Meter>,
 }
 
@@ -46,12 +48,23 @@ pub enum Policies {
 impl Scope {
     pub fn new(database: Arc<Database>, name: Option<String>, default_policy: Option<String>) -> Scope {
         let (default_database, now) = (table_name(&name.unwrap_or_default(), None), database.store.time().now());
-        Scope { meter: Meter::new(&database), database, default_database, default_policy, now }
+        Scope {
+            meter: Meter::new(&database),
+            database,
+            default_database,
+            default_policy,
+            now,
+            is_visible: Box::new(|_| true),
+        }
+    }
+
+    pub fn visible_tables(&self) -> Vec<Arc<Readings>> {
+        self.database.tables().into_iter().filter(|table| (self.is_visible)(&table.store.name)).collect()
     }
 
     /// The tables of all of a database's retention policies.
     pub fn tables_of(&self, database: &str) -> Vec<Arc<Readings>> {
-        let mut tables = self.database.tables();
+        let mut tables = self.visible_tables();
         tables.retain(|table| table.store.name == database || split_table_name(&table.store.name).0 == database);
         tables
     }
@@ -68,7 +81,7 @@ impl Scope {
         }
         let policy = source.policy.as_deref().or(self.default_policy.as_deref());
         let name = table_name(database, policy);
-        match self.database.table(&name) {
+        match self.database.table(&name).filter(|_| (self.is_visible)(&name)) {
             Some(table) => Ok(vec![table]),
             None => match self.existing_tables_of(database).map(|_| split_table_name(&name).1)? {
                 DEFAULT_POLICY => Ok(Vec::new()),

@@ -170,7 +170,7 @@ impl Steps for Showing {
 }
 
 fn databases(scope: &Scope) -> Vec<Vec<Datum>> {
-    let tables = scope.database.tables();
+    let tables = scope.visible_tables();
     let names: BTreeSet<&str> = tables.iter().map(|table| split_table_name(&table.store.name).0).collect();
     names.into_iter().map(|name| vec![Datum::text(name)]).collect()
 }

@@ -25,5 +25,5 @@ pub use caller::{Caller, Refusal};
 pub use gate::{Credentials, Gate, Grant, Visitor};
 pub use secret::{PASSWORD_ROUNDS, Secret, new_token};
 pub use topics::Topics;
-pub use user::{Right, Rights, User};
+pub use user::{Change, Listed, Listing, Right, Rights, User};
 pub use users::{Users, UsersError};

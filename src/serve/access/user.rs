@@ -94,11 +94,36 @@ impl User {
         let User { name, secret, rights } = self;
         // The first three would widen a topic template, and a colon ends the name in Basic credentials.
         let is_special = |c: char| ['/', '+', '#', ':'].contains(&c) || c.is_control();
-        if name.is_empty() || name.len() > USER_NAME_BYTES || name.contains(is_special) || name.trim() != name {
+        // A spreadsheet takes some other first characters for the start of a formula.
+        let is_plain = name.starts_with(|c: char| c.is_alphanumeric() || c == '_') && name.trim() == name;
+        if name.len() > USER_NAME_BYTES || name.contains(is_special) || !is_plain {
             return Err(format!(
-                "{name:.80?} cannot be a user's name: that has 1 to {USER_NAME_BYTES} bytes, and none of / + # :"
+                "{name:.80?} cannot be a user's name: that starts with a letter or digit, and has at most \
+                 {USER_NAME_BYTES} bytes and none of / + # :"
             ));
         }
         secret.iter().try_for_each(Secret::check).and(rights.check()).map_err(|why| format!("user {name:?}: {why}"))
     }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Add(Vec<User>),
+    /// Adds them, in the place of any that have their names.
+    Replace(Vec<User>),
+    Revoke(Vec<String>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listing {
+    pub users: Vec<Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub name: String,
+    /// `token`, `password` or `certificate`.
+    pub secret: String,
+    pub rights: Rights,
 }

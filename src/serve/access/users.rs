@@ -1,4 +1,4 @@
-//! All users: kept in the notes, and in memory to be found by name or token.
+//! All users: kept in a table of their own, and in memory to be found by name or token.
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
@@ -14,14 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::caller::{Caller, Standing};
 use super::secret::{Digest, Secret, sha256};
-use super::user::{Right, Rights, User};
-use crate::store::{self, Batch};
-use crate::table::{Database, Notes};
+use super::user::{Change, Listed, Listing, Right, Rights, User};
+use crate::base::limits::Budget;
+use crate::store::{self, Batch, Store};
+use crate::table::Notes;
 
-/// It is followed by the name. The value is the [`User`] as JSON.
-const PREFIX: &[u8] = b"user/";
-/// Set with the first user and never removed, so that revoking the last one opens nothing.
-const HAS_USERS: &[u8] = b"access/has-users";
+/// Each [`User`] as JSON, by its name. The table is made for the first and never dropped, so neither revoking the last
+/// user nor damage to its files opens anything.
+const TABLE: &str = "_users";
 /// A wrong password is answered no sooner than this, whether or not there is such a user.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(500);
 const LANES: usize = 1_024;
@@ -35,7 +35,8 @@ pub enum UsersError {
 }
 
 pub struct Users {
-    database: Arc<Database>,
+    store: Arc<Store>,
+    budget: Budget,
     index: RwLock<Index>,
     /// Held from checking a change until it is in the index.
     changing: Mutex<()>,
@@ -65,19 +66,20 @@ struct Entry {
 }
 
 impl Users {
-    pub fn load(database: Arc<Database>) -> store::Result<Arc<Users>> {
+    pub fn load(store: Arc<Store>, budget: Budget) -> store::Result<Arc<Users>> {
         let (mut index, has_users) = (Index::default(), CancellationToken::new());
-        database.notes.for_each(PREFIX, |name, json| {
+        if store.tables().iter().any(|table| table.name == TABLE) {
             has_users.cancel();
-            match serde_json::from_slice(&json) {
+            let read = Notes::open_in(&store, TABLE)?.for_each(b"", |name, json| match serde_json::from_slice(&json) {
                 Ok(user) => index.insert(user),
-                Err(_) => tracing::warn!("user {} cannot be read, and has no rights", name.escape_ascii()),
-            }
-        })?;
-        database.notes.get(HAS_USERS)?.inspect(|_| has_users.cancel());
+                Err(_) => tracing::error!("user {} cannot be read, and has no rights", name.escape_ascii()),
+            });
+            read.unwrap_or_else(|error| tracing::error!("some users cannot be read, and have no rights: {error}"));
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Users {
-            database,
+            store,
+            budget,
             index: index.into(),
             changing: Mutex::default(),
             has_users,
@@ -92,22 +94,34 @@ impl Users {
         self.has_users.is_cancelled()
     }
 
-    /// Each user and what identifies it, in order of name.
-    pub fn list(&self) -> Vec<(Caller, &'static str)> {
-        let describe = |it: &Arc<Entry>| (it.caller.clone(), it.secret.as_ref().map_or("certificate", Secret::kind));
-        let mut users: Vec<_> = self.index.read().by_name.values().map(describe).collect();
-        users.sort_unstable_by(|a, b| a.0.name().cmp(&b.0.name()));
-        users
+    /// In order of name.
+    pub fn list(&self) -> Listing {
+        let describe = |(name, entry): (&Arc<str>, &Arc<Entry>)| Listed {
+            name: name.to_string(),
+            secret: entry.secret.as_ref().map_or("certificate", Secret::kind).into(),
+            rights: Rights::clone(entry.caller.rights()),
+        };
+        let mut users: Vec<_> = self.index.read().by_name.iter().map(describe).collect();
+        users.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Listing { users }
     }
 
-    /// Adds all of them or none, and waits for the disk. A user that is replaced is revoked.
-    pub fn add(&self, users: Vec<User>, replace: bool) -> Result<(), UsersError> {
+    /// Makes all of it or none, waits for the disk, and ends the connections of whoever it revokes or replaces.
+    pub fn change(&self, change: Change) -> Result<(), UsersError> {
         let _changing = self.changing.lock();
+        match change {
+            Change::Revoke(names) if names.is_empty() => Ok(()),
+            Change::Add(users) => self.add(users, false),
+            Change::Replace(users) => self.add(users, true),
+            Change::Revoke(names) => self.revoke(&names),
+        }
+    }
+
+    fn add(&self, users: Vec<User>, replace: bool) -> Result<(), UsersError> {
         self.check_new(&users, replace).map_err(UsersError::Invalid)?;
         let mut batch = Batch::default();
-        Notes::set(&mut batch, HAS_USERS, Some(b"yes"));
         for user in &users {
-            Notes::set(&mut batch, &key(&user.name), serde_json::to_vec(user).ok().as_deref());
+            Notes::set(&mut batch, user.name.as_bytes(), serde_json::to_vec(user).ok().as_deref());
         }
         self.commit(&batch)?;
         self.has_users.cancel();
@@ -130,7 +144,7 @@ impl Users {
                 }
             }
         }
-        let most = self.database.budget.users();
+        let most = self.budget.users();
         if index.by_name.len() + names.iter().filter(|name| !index.by_name.contains_key(**name)).count() > most {
             Err(format!("there is room for {most} users; raise --memory"))
         } else if !self.are_in_force() && !users.iter().any(|user| user.rights.cover_all(Right::Admin)) {
@@ -141,25 +155,27 @@ impl Users {
         }
     }
 
-    /// Removes all of them or none, waits for the disk, and ends their connections.
-    pub fn revoke(&self, names: &[String]) -> Result<(), UsersError> {
-        let _changing = self.changing.lock();
+    fn revoke(&self, names: &[String]) -> Result<(), UsersError> {
         if let Some(unknown) = names.iter().find(|name| self.named(name).is_none()) {
             return Err(UsersError::Invalid(format!("there is no user {unknown:?}")));
         }
         let mut batch = Batch::default();
-        names.iter().for_each(|name| Notes::set(&mut batch, &key(name), None));
+        names.iter().for_each(|name| Notes::set(&mut batch, name.as_bytes(), None));
         self.commit(&batch)?;
         names.iter().for_each(|name| self.index.write().remove(name));
         Ok(())
     }
 
     fn commit(&self, batch: &Batch) -> store::Result<()> {
-        self.database.store.commit(&[(&self.database.notes.table, batch)], true).map(drop)
+        self.store.commit(&[(&Notes::open_in(&self.store, TABLE)?.table, batch)], true).map(drop)
     }
 
     pub(super) fn named(&self, name: &str) -> Option<Caller> {
         self.index.read().by_name.get(name).map(|entry| entry.caller.clone())
+    }
+
+    pub fn is_token(&self, text: &str) -> bool {
+        self.with_token(text.as_bytes()).is_some()
     }
 
     pub(super) fn with_token(&self, token: &[u8]) -> Option<Caller> {
@@ -197,10 +213,6 @@ impl Users {
             let _ = tokio::task::spawn_blocking(hash).await;
         }
     }
-}
-
-fn key(name: &str) -> Vec<u8> {
-    [PREFIX, name.as_bytes()].concat()
 }
 
 impl Index {

@@ -6,10 +6,12 @@ use serde_json::json;
 use super::reply::{self, Failure, Reply};
 use super::{Request, blocking};
 use crate::query::{Deletion, Plan};
+use crate::serve::access::Right;
 use crate::store::{self, Pace, Store};
 
 pub async fn delete(mut request: Request) -> Result<Reply, Failure> {
     let mut parameters = request.parameters().await?;
+    request.require_on_table(Right::Admin, || parameters.clone())?;
     if parameters.has("where") {
         return Err(Failure::bad_request(
             "a delete takes no where: find the readings with range, and delete their times with from and to",

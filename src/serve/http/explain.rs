@@ -30,6 +30,7 @@ pub async fn explain(mut request: Request) -> Result<Reply, Failure> {
             payload: payload.as_bytes(),
             user,
             client_id,
+            permit: None,
             retained,
             arrival
         }))

@@ -2,6 +2,7 @@
 
 mod admin;
 mod alert;
+pub mod body;
 mod checkpoint;
 pub mod connection;
 mod console;
@@ -16,6 +17,8 @@ mod scrape;
 mod search;
 mod status;
 mod tail;
+mod users;
+mod watch;
 mod write;
 
 use std::collections::BTreeMap;
@@ -23,24 +26,23 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::CONTENT_TYPE;
 use hyper::{HeaderMap, StatusCode};
 use tokio_util::sync::CancellationToken;
 
-use super::access::Caller;
-use super::listener::{Listener, Shutdown};
+use super::access::{Caller, Right};
+use super::listener::{Entrance, Listener, Shutdown};
 use super::metrics::Metrics;
 use super::mqtt::Mqtt;
-use crate::base::limits::MIB;
+use crate::base::limits::FORM_BYTES;
 use crate::ingest::{Account, Ingest};
 use crate::query::Parameters;
-use crate::table::Database;
+use crate::table::{DEFAULT_TABLE, Database};
 use connection::Call;
 use reply::{Failure, Reply};
-
-const FORM_BYTES: usize = MIB;
+use routes::Extent;
+use watch::Watch;
 
 /// What the handlers share.
 pub struct Api {
@@ -91,6 +93,8 @@ struct Request {
     route: &'static str,
     /// Cancelled when the daemon is asked to stop.
     stop: CancellationToken,
+    entrance: Arc<Entrance>,
+    watch: Arc<Watch>,
     http: hyper::Request<Incoming>,
 }
 
@@ -98,14 +102,35 @@ impl Request {
     fn url_parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
         parameters.add_encoded(self.http.uri().query().unwrap_or_default().as_bytes());
+        // These are credentials, which have been read.
+        for name in ["u", "p"] {
+            if parameters.has(name) {
+                let _ = parameters.take_all(name, |_| Ok(()));
+            }
+        }
         parameters
+    }
+
+    async fn body(&mut self, limit: usize) -> Result<Vec<u8>, Failure> {
+        body::whole(self.http.body_mut(), limit, &self.entrance.rooms).await
+    }
+
+    /// Requires a right on the table that `parameters` name.
+    fn require_on_table(&self, right: Right, parameters: impl FnOnce() -> Parameters) -> Result<(), Failure> {
+        if self.caller.may_on_all(right) {
+            return Ok(());
+        }
+        let name = parameters().take_text("table")?.unwrap_or_else(|| DEFAULT_TABLE.into());
+        self.caller.require(right, &name)?;
+        // A query would say so too, but with a list of all the tables that there are.
+        let found = self.api.database().table(&name);
+        found.map(drop).ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, format!("there is no table {name:?}")))
     }
 
     /// The parameters in the URL, and those in the body, which if there is one must be a form.
     async fn parameters(&mut self) -> Result<Parameters, Failure> {
         let mut parameters = self.url_parameters();
-        let form = Limited::new(self.http.body_mut(), FORM_BYTES).collect().await;
-        let form = form.map_err(|error| Failure::bad_request(format!("cannot read the body: {error}")))?.to_bytes();
+        let form = self.body(FORM_BYTES).await?;
         if !form.is_empty() && header(self.http.headers(), CONTENT_TYPE).is_some_and(|kind| kind.contains("json")) {
             return Err(Failure::bad_request("give the parameters in the URL or as a form, not as JSON"));
         }
@@ -131,8 +156,14 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
     });
 }
 
-async fn answer(api: Arc<Api>, Call { http, caller, peer, stop, .. }: Call) -> Result<Reply, Failure> {
+async fn answer(api: Arc<Api>, Call { http, caller, peer, stop, entrance, watch }: Call) -> Result<Reply, Failure> {
     let route = routes::find(http.method(), http.uri().path())?;
-    route.needs.map_or(Ok(()), |right| caller.require_on_all(right))?;
-    (route.handler)(Request { api, peer, caller, route: route.path, stop, http }).await
+    let request = Request { api, peer, caller, route: route.path, stop, entrance, watch, http };
+    match route.needs.zip(Some(route.extent)) {
+        None => {}
+        Some((right, Extent::AllTables)) => request.caller.require_on_all(right)?,
+        Some((right, Extent::NamedTable)) => request.require_on_table(right, || request.url_parameters())?,
+        Some((right, Extent::OwnTables)) => request.caller.require_on_some(right)?,
+    }
+    (route.handler)(request).await
 }

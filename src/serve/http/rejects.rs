@@ -10,6 +10,7 @@ use super::{Request, blocking};
 use crate::base::limits::KIB;
 use crate::base::time::{Time, to_rfc3339};
 use crate::ingest::{Ingest, Notice, Origin, Reject};
+use crate::serve::access::{Caller, Right};
 use crate::store;
 
 const DEFAULT_LIMIT: usize = 100;
@@ -22,19 +23,26 @@ pub async fn list(request: Request) -> Result<Reply, Failure> {
     let mut parameters = request.url_parameters();
     let limit = parameters.take_count("limit")?.unwrap_or(DEFAULT_LIMIT);
     parameters.finish()?;
-    let ingest = request.api.ingest.clone();
-    let entries = blocking(move || entries(&ingest, limit)).await??;
+    let entries = blocking(move || entries(&request.api.ingest, limit, &request.caller)).await??;
     Ok(reply::json(StatusCode::OK, &json!({ "rejects": entries })))
 }
 
 /// The newest saved rejects and the newest notices, up to `limit` of each so that neither hides the other.
-fn entries(ingest: &Ingest, limit: usize) -> store::Result<Vec<Value>> {
+///
+/// Only lines say which table they were meant for, so the rest is for those who may read all tables.
+fn entries(ingest: &Ingest, limit: usize, caller: &Caller) -> store::Result<Vec<Value>> {
     let mut entries: Vec<(Time, Value)> = Vec::new();
-    for id in ingest.rejects.ids().into_iter().rev().take(limit) {
-        entries
-            .extend(ingest.rejects.get(id, &ingest.database.notes)?.map(|reject| (reject.time, describe(id, reject))));
+    let sees_all = caller.may_on_all(Right::Read);
+    let is_own = |it: &Reject| matches!(&it.origin, Origin::Line { table, .. } if caller.may(Right::Read, table));
+    for id in ingest.rejects.ids().into_iter().rev() {
+        if entries.len() == limit {
+            break;
+        }
+        let reject = ingest.rejects.get(id, &ingest.database.notes)?.filter(|reject| sees_all || is_own(reject));
+        entries.extend(reject.map(|reject| (reject.time, describe(id, reject))));
     }
-    for Notice { time, source, topic, reason, rejected, count } in ingest.rejects.notices().into_iter().take(limit) {
+    let notices = if sees_all { ingest.rejects.notices() } else { Vec::new() };
+    for Notice { time, source, topic, reason, rejected, count } in notices.into_iter().take(limit) {
         let (kind, text) = (if rejected { "rejected" } else { "ignored" }, to_rfc3339(time));
         entries.push((
             time,

@@ -11,15 +11,21 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::reply::{self, Failure, Reply};
-use super::{Request, blocking, header};
+use super::{Request, blocking, body, header};
+use crate::base::limits::{BODY_BYTES, GZIP_FREE_BYTES, GZIP_RATIO, KIB};
 use crate::ingest::line::{Dialect, LineStream};
 use crate::ingest::{BATCH_BYTES, BadLines, Intake, Receipt};
 use crate::query::Parameters;
 use crate::query::influxql::table_name;
+use crate::serve::access::Right;
+use crate::serve::listener::{Lease, Unfinished};
 
 /// Overload delays the reply. After this long without progress, the client is told to try again.
 const STALL_TIMEOUT: Duration = Duration::from_secs(20);
-const BODY_PAUSE_TIMEOUT: Duration = Duration::from_secs(60);
+/// Without room for a full batch, an upload submits this much at a time.
+const SMALL_BATCH_BYTES: usize = 8 * KIB;
+/// What unpacking gzip takes.
+const GZIP_BYTES: usize = 128 * KIB;
 
 pub async fn lines(mut request: Request) -> Result<Reply, Failure> {
     let outcome = store_body(&mut request).await;
@@ -35,13 +41,14 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
     // InfluxDB's clients send parameters of their own, such as `org` and `consistency`, so others are passed over.
     let mut parameters = request.url_parameters();
     let (name, database) = (take_table_name(&mut parameters)?, request.api.database().clone());
+    request.caller.require(Right::Write, &name)?;
     let precision = parameters.take("precision", str::parse)?.unwrap_or_default();
     if parameters.take_text("accept_partial")?.is_some_and(|accept| accept == "false") {
         return Err(Failure::bad_request("accept_partial=false is not supported: good lines are always stored"));
     }
-    let mut gzip = match header(request.http.headers(), CONTENT_ENCODING).map(str::to_ascii_lowercase).as_deref() {
-        None | Some("" | "identity") => None,
-        Some("gzip" | "x-gzip") => Some(MultiGzDecoder::new(Vec::new())),
+    let is_gzip = match header(request.http.headers(), CONTENT_ENCODING).map(str::to_ascii_lowercase).as_deref() {
+        None | Some("" | "identity") => false,
+        Some("gzip" | "x-gzip") => true,
         Some(other) => {
             return Err(Failure::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -58,31 +65,47 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
         intake: Intake::new(request.api.ingest.clone(), request.api.account.clone(), Some(request.peer)),
         previous: None,
         stored: 0,
+        fed: 0,
+        batch_lease: request.entrance.rooms.busy.empty_lease(),
+        unfinished: Unfinished::new(&request.entrance.rooms),
     };
+    if is_gzip {
+        feed_gzip(request, &mut upload).await?;
+    } else {
+        while let Some(piece) = body::next_piece(request.http.body_mut(), &upload.unfinished).await? {
+            upload.feed(&piece).await?;
+        }
+    }
+    upload.finish().await
+}
 
+async fn feed_gzip(request: &mut Request, upload: &mut Upload) -> Result<(), Failure> {
     let not_gzip = |error| Failure::bad_request(format!("the body is not valid gzip: {error}"));
-    let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not come");
-    let mut is_empty = true;
-    while let Some(frame) = timeout(BODY_PAUSE_TIMEOUT, request.http.frame()).await.map_err(too_slow)? {
-        let frame = frame.map_err(|error| Failure::bad_request(format!("cannot read the body: {error}")))?;
-        let mut bytes = frame.data_ref().map_or(&[][..], |bytes| bytes);
-        is_empty &= bytes.is_empty();
-        let Some(gzip) = &mut gzip else {
-            upload.feed(bytes).await?;
-            continue;
-        };
+    let lease = request.entrance.rooms.unfinished.lease(GZIP_BYTES);
+    let _lease = lease.ok_or_else(|| Failure::unavailable(Unfinished::NO_ROOM))?;
+    let (mut gzip, mut packed) = (MultiGzDecoder::new(Vec::new()), 0);
+    while let Some(piece) = body::next_piece(request.http.body_mut(), &upload.unfinished).await? {
+        let mut bytes = &piece[..];
+        packed += bytes.len() as u64;
         while !bytes.is_empty() {
             bytes = &bytes[gzip.write(bytes).map_err(not_gzip)?..];
-            if gzip.get_ref().len() >= BATCH_BYTES {
+            if gzip.get_ref().len() >= upload.batch_bytes() {
                 upload.feed(gzip.get_ref()).await?;
                 gzip.get_mut().clear();
+                // Blank lines make no batch, and so nothing to wait for.
+                tokio::task::coop::consume_budget().await;
+            }
+            if upload.fed > GZIP_FREE_BYTES + packed * GZIP_RATIO {
+                return Err(too_large(format!("{GZIP_RATIO} times its gzipped size")));
             }
         }
     }
-    if let Some(gzip) = gzip.filter(|_| !is_empty) {
-        upload.feed(&gzip.finish().map_err(not_gzip)?).await?;
-    }
-    upload.finish().await
+    if packed == 0 { Ok(()) } else { upload.feed(&gzip.finish().map_err(not_gzip)?).await }
+}
+
+fn too_large(limit: String) -> Failure {
+    let why = format!("the body is more than {limit}, and only its start may have been stored; send it in parts");
+    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
 /// `db` or `bucket`. A retention policy other than the default has a table of its own, named as InfluxDB 2 would.
@@ -97,12 +120,29 @@ struct Upload {
     /// Of the batch before the one in the making.
     previous: Option<Receipt>,
     stored: u64,
+    /// The bytes of line protocol so far.
+    fed: u64,
+    batch_lease: Lease,
+    unfinished: Unfinished,
 }
 
 impl Upload {
+    /// How much to gather before it is submitted.
+    fn batch_bytes(&mut self) -> usize {
+        if self.batch_lease.resize(3 * BATCH_BYTES) { BATCH_BYTES } else { SMALL_BATCH_BYTES }
+    }
+
     async fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.fed += bytes.len() as u64;
+        if self.fed > BODY_BYTES {
+            return Err(too_large(format!("{} GiB", BODY_BYTES >> 30)));
+        }
         self.lines.feed(bytes, &mut self.intake);
-        if self.intake.bytes() >= BATCH_BYTES { self.submit(false).await } else { Ok(()) }
+        if !self.unfinished.hold(self.lines.held_bytes(), bytes.len()) {
+            return Err(Failure::unavailable(Unfinished::NO_ROOM));
+        }
+        let len = self.intake.bytes();
+        if len >= SMALL_BATCH_BYTES && len >= self.batch_bytes() { self.submit(false).await } else { Ok(()) }
     }
 
     async fn finish(mut self) -> Result<Reply, Failure> {

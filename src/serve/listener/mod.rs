@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use protocol::Protocol;
-pub use room::{Lease, Room, Rooms};
+pub use room::{Lease, Room, Rooms, Unfinished};
 pub use stream::Stream;
 pub use tls::{Tls, TlsFiles};
 

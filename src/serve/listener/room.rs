@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
-use crate::base::limits::Budget;
+use crate::base::limits::{Budget, KIB, Pace};
+
+/// Any connection may hold the first of these of unfinished input. Beyond the second, it must keep coming.
+const FREE_BYTES: usize = 2 * KIB;
+const UNHURRIED_BYTES: usize = 16 * KIB;
 
 #[derive(Clone)]
 pub struct Rooms {
@@ -65,5 +70,38 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.resize(0);
+    }
+}
+
+/// The room that a line or a body holds until it is whole, and the time that it has to become so.
+pub struct Unfinished {
+    lease: Lease,
+    pace: Option<Pace>,
+}
+
+impl Unfinished {
+    pub const NO_ROOM: &str = "too much large input is arriving at once; try again";
+
+    pub fn new(rooms: &Rooms) -> Unfinished {
+        Unfinished { lease: rooms.unfinished.empty_lease(), pace: None }
+    }
+
+    /// Notes that `held` bytes are unfinished now that `arrived` more have come. False if there is no room for them.
+    pub fn hold(&mut self, held: usize, arrived: usize) -> bool {
+        self.pace = (held > UNHURRIED_BYTES).then(|| {
+            let now = Instant::now();
+            let mut pace = self.pace.unwrap_or(Pace::new(now));
+            pace.note(arrived, now);
+            pace
+        });
+        self.lease.resize(held.saturating_sub(FREE_BYTES))
+    }
+
+    /// Completes when more is overdue.
+    pub async fn overdue(&self) {
+        match self.pace {
+            Some(pace) => Box::pin(tokio::time::sleep_until(pace.due().into())).await,
+            None => std::future::pending().await,
+        }
     }
 }

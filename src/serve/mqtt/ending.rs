@@ -28,6 +28,7 @@ pub enum Ending {
 
 impl Ending {
     pub const UNEXPECTED_PACKET: Ending = Ending::Dismissed(Code::ProtocolError, "a packet came out of turn");
+    pub const NO_ROOM: Ending = Ending::Dismissed(Code::ServerBusy, "there is no room for so large a greeting");
 
     /// What to tell the other end, if it is still there.
     pub fn code(&self) -> Option<Code> {

@@ -19,8 +19,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 
 use super::ending::Ending;
 use super::wire::{Framer, Publish, Refusal, Version, control};
-use crate::base::limits::{Budget, KIB, TOPIC_BYTES};
-use crate::ingest::message::Message;
+use crate::base::limits::{Budget, KIB, Pace, TOPIC_BYTES};
 use crate::ingest::{Intake, Receipt};
 use crate::serve::read_buffer::read_with;
 use crate::store;
@@ -28,10 +27,8 @@ use crate::store;
 /// Reading pauses at this many uncommitted turns, or this many bytes of replies that the other end has not taken.
 const MAX_TURNS: usize = 32;
 const MAX_REPLY_BYTES: usize = 64 * KIB;
-/// Any link may hold this much of a packet. A larger one takes its size from the [`PacketRoom`]...
-const FREE_PACKET_BYTES: usize = 8 * KIB;
-/// ...and must be complete within this long, since others may be waiting.
-const LARGE_PACKET_TIME: Duration = Duration::from_secs(300);
+/// Any link may hold this much of a packet. A larger one takes its size from the [`PacketRoom`], and must keep coming.
+const FREE_PACKET_BYTES: usize = 4 * KIB;
 /// After a read this large, other tasks get to run: among them the subscribers that it has relayed to.
 const LONG_READ_BYTES: usize = 16 * KIB;
 /// A link that is winding down is read until it has been quiet for the first of these, or for at most the second.
@@ -73,10 +70,9 @@ impl Turn {
         control::encode(packet, self.version, &mut self.replies);
     }
 
-    /// The payload is not saved: no rule has had the chance to say that it is a secret.
     pub fn reject(&mut self, publish: &Publish, refusal: Refusal) {
         let topic = String::from_utf8_lossy(&publish.topic[..publish.topic.len().min(TOPIC_BYTES)]);
-        self.intake.reject_message(&Message { topic: &topic, ..Message::default() }, refusal.to_string());
+        self.intake.reject_message(&topic, refusal.to_string());
     }
 }
 
@@ -91,8 +87,8 @@ pub struct Link<S> {
     stream: S,
     framer: Framer,
     room: PacketRoom,
-    /// The room that the partial packet holds, and when the packet is due.
-    large_packet: Option<(OwnedSemaphorePermit, Instant)>,
+    /// The room that the partial packet holds, and when more of it is due.
+    large_packet: Option<(OwnedSemaphorePermit, Pace)>,
     uncommitted: VecDeque<(Receipt, Vec<u8>)>,
     /// The first commit that failed.
     failure: Option<Box<store::Error>>,
@@ -219,7 +215,7 @@ impl<S: Stream> Link<S> {
         });
         let room = room.await?;
         self.heard = Instant::now();
-        self.large_packet = Some((room, self.heard + LARGE_PACKET_TIME));
+        self.large_packet = Some((room, Pace::new(self.heard.into_std())));
         Ok(())
     }
 
@@ -239,6 +235,9 @@ impl<S: Stream> Link<S> {
         let (len, taken) = ready!(pin!(read_with(stream, |bytes| (bytes.len(), take(framer, bytes)))).poll(context))?;
         (self.heard, self.last_read_len) = (Instant::now(), len);
         self.large_packet.take_if(|_| len >= missing);
+        if let Some((_, pace)) = &mut self.large_packet {
+            pace.note(len, self.heard.into_std());
+        }
         Poll::Ready(if len == 0 { Err(Ending::Closed) } else { taken })
     }
 
@@ -290,7 +289,7 @@ impl<S: Stream> Link<S> {
 
     /// When the link ends, however much the other end has to say.
     fn deadline(&self) -> Option<Instant> {
-        self.drain_end.or(self.large_packet.as_ref().map(|(_, due)| *due))
+        self.drain_end.or(self.large_packet.as_ref().map(|(_, pace)| pace.due().into()))
     }
 
     fn poll_silence(&mut self, context: &mut Context) -> Poll<Ending> {

@@ -19,7 +19,8 @@ use columns::{Census, Column, Role, Survey};
 use header::{Header, join};
 pub use number::Decimal;
 use number::{boolean, is_identifier, is_missing, is_missing_number};
-use rows::{Dialect, EXPORT_START, Row, Rows};
+use rows::{Dialect, EXPORT_START, Rows};
+pub use rows::{Row, csv_rows};
 
 /// The header and a fair number of data rows are expected among this many.
 const LAYOUT_ROWS: usize = 200;

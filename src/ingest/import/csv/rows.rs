@@ -45,6 +45,12 @@ impl Dialect {
     }
 }
 
+/// All the rows of a text that are not blank, whatever its separator.
+pub fn csv_rows(text: &[u8]) -> Result<Vec<Row>> {
+    let (mut rows, mut row) = (Rows::new(text, Dialect::of(text, None)), Row::default());
+    std::iter::from_fn(|| rows.next(&mut row).map(|is_row| is_row.then(|| row.clone())).transpose()).collect()
+}
+
 /// The most common number of cells, or the larger of two that are as common.
 pub fn usual_width(rows: &[Row]) -> usize {
     let widths = || rows.iter().map(|row| row.cells.len());

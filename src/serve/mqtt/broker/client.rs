@@ -16,9 +16,9 @@ use super::seats::Seat;
 use super::sessions::Session;
 use super::will::Will;
 use crate::base::limits::TOPIC_BYTES;
-use crate::ingest::Intake;
 use crate::ingest::message::Message;
-use crate::serve::access::Topics;
+use crate::ingest::{Intake, Permit};
+use crate::serve::access::{Caller, Topics};
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::filter;
 use crate::serve::mqtt::link::Turn;
@@ -34,14 +34,17 @@ pub struct Client<'a> {
     /// Nothing more may be read or relayed until the turn has committed: it changes a persistent session, or holds a
     /// CONNACK or SUBACK, which must come before the messages that it lets in.
     pub must_settle: bool,
+    pub caller: Caller,
     broker: &'a Broker,
     seat: &'a Seat<'a>,
     session: Session,
     may_publish: Topics,
     may_subscribe: Topics,
-    user: Option<Box<str>>,
-    /// Whether the client chose its id. One that was made up for it would start a new series on every connection.
-    is_named: bool,
+    permit: Option<Box<Permit>>,
+    /// Its user's name, never a token. That of an anonymous client is only what it claims.
+    user: Option<Arc<str>>,
+    /// Only if the client chose it. One that was made up for it would start a new series on every connection.
+    client_id: Option<Box<str>>,
     aliases: HashMap<u16, Arc<[u8]>>,
     will: Option<Will>,
 }
@@ -51,23 +54,24 @@ impl<'a> Client<'a> {
     pub async fn admit(
         broker: &'a Broker,
         seat: &'a Seat<'a>,
-        Greeting { connect, version, caller }: Greeting,
+        client_id: Box<str>,
+        Greeting { connect, version, caller, will }: Greeting,
         peer: SocketAddr,
     ) -> store::Result<Client<'a>> {
-        let found = if connect.clean_start { None } else { Session::find(broker, &seat.client_id).await? };
+        let found = if connect.clean_start { None } else { Session::find(broker, &seat.key).await? };
         let is_named = !connect.client_id.is_empty();
         let mut turn = Turn::new(version, Intake::new(broker.ingest.clone(), broker.account.clone(), Some(peer)));
         let ack = ConnectAck {
             session_present: found.is_some(),
-            assigned_client_id: (!is_named).then(|| (*seat.client_id).into()),
+            assigned_client_id: (!is_named).then(|| (*client_id).into()),
             topic_alias_max: MAX_TOPIC_ALIASES,
             shared_subscription_available: false,
             ..ConnectAck::default()
         };
         turn.reply(ack.into());
         let expiry_seconds = connect.session_expiry_interval_secs;
-        let mut session = Session::begin(found, expiry_seconds, broker, &seat.client_id, &mut turn.intake);
-        session.save(&seat.client_id, &mut turn.intake);
+        let mut session = Session::begin(found, expiry_seconds, broker, &seat.key, &mut turn.intake);
+        session.save(&seat.key, &mut turn.intake);
 
         let packet_limit = connect.max_packet_size.map_or(usize::MAX, |limit| limit.get() as usize);
         let mailbox = Mailbox::new(version, packet_limit, broker.relay_room.clone());
@@ -77,8 +81,9 @@ impl<'a> Client<'a> {
                 tracing::warn!(%peer, "no room to restore an MQTT subscription; raise --memory");
             }
         }
-        let (user, will) = (connect.username.as_deref().map(Into::into), connect.last_will.map(Will::new));
-        let aliases = HashMap::new();
+        let is_secret = caller.name().is_some()
+            && (connect.password.as_deref() == Some(client_id.as_bytes())
+                || broker.entrance.gate.users.is_token(&client_id));
         Ok(Client {
             turn,
             mailbox,
@@ -88,10 +93,12 @@ impl<'a> Client<'a> {
             session,
             may_publish,
             may_subscribe,
-            user,
-            is_named,
-            aliases,
+            permit: caller.permit().map(Box::new),
+            user: caller.name().cloned().or_else(|| connect.username.as_deref().map(Into::into)),
+            client_id: Some(client_id).filter(|_| is_named && !is_secret),
+            aliases: HashMap::new(),
             will,
+            caller,
         })
     }
 
@@ -108,7 +115,7 @@ impl<'a> Client<'a> {
         for (topic, payload) in &self.turn.intake.take_requests() {
             relay.send(&Post { topic, payload, ..Post::default() }, None);
         }
-        self.must_settle |= self.session.save(&self.seat.client_id, &mut self.turn.intake);
+        self.must_settle |= self.session.save(&self.seat.key, &mut self.turn.intake);
         taken
     }
 
@@ -143,11 +150,16 @@ impl<'a> Client<'a> {
     /// Stores, retains and relays a message.
     #[inline]
     fn accept(&mut self, publish: &Publish, relay: &mut Relay) -> Result<(), Refusal> {
-        let post = publish.post().inspect_err(|refusal| self.turn.reject(publish, *refusal))?;
-        let (user, client_id) = (self.user.as_deref(), self.is_named.then_some(&*self.seat.client_id));
-        let message = Message { topic: post.topic, payload: post.payload, user, client_id, ..Message::default() };
+        let allowed = |post: &Post| self.may_publish.cover(post.topic);
+        let post = publish.post().and_then(|post| Some(post).filter(allowed).ok_or(Refusal::NotAuthorized));
+        let post = post.inspect_err(|refusal| self.turn.reject(publish, *refusal))?;
+        let (user, client_id, permit) = (self.user.as_deref(), self.client_id.as_deref(), self.permit.as_deref());
+        let message =
+            Message { topic: post.topic, payload: post.payload, user, client_id, permit, ..Message::default() };
         let taken = self.turn.intake.message(&message);
-        if post.retain {
+        if taken.is_forbidden {
+            return Err(Refusal::NotAuthorized);
+        } else if post.retain {
             self.broker.retained.set(&post, taken.may_be_secret, || self.broker.now(), &mut self.turn.intake);
         }
         relay.send(&post, Some(&self.mailbox));
@@ -219,14 +231,16 @@ impl<'a> Client<'a> {
         for filter in self.session.subscriptions().keys() {
             self.broker.routes.write().remove(filter, &self.mailbox);
         }
-        self.session.end(self.broker, &self.seat.client_id, &mut self.turn.intake);
+        self.session.end(self.broker, &self.seat.key, &mut self.turn.intake);
         if let Some(will) = self.will.take().filter(|_| has_vanished) {
             let delay = will.delay(self.session.expiry_seconds);
             if !delay.is_zero() {
                 self.commit().await;
-                self.seat.dismissed().run_until_cancelled(tokio::time::sleep(delay)).await;
+                let _ =
+                    self.seat.dismissed().run_until_cancelled(tokio::time::timeout(delay, self.caller.revoked())).await;
             }
-            if let Some(publish) = will.publish().filter(|_| delay.is_zero() || !self.seat.is_resumed()) {
+            let is_due = delay.is_zero() || !self.seat.is_resumed();
+            if let Some(publish) = will.publish().filter(|_| is_due && !self.caller.is_revoked()) {
                 let _ = self.accept(&publish, &mut Relay::new(&self.broker.routes));
             }
         }

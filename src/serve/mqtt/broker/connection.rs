@@ -10,8 +10,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::Broker;
 use super::client::Client;
-use super::seats::Seat;
+use super::seats::{self, Seat};
 use super::websocket::WebSocket;
+use super::will::Will;
 use crate::base::limits::GREETING_TIME;
 use crate::serve::access::{Caller, Credentials, Visitor};
 use crate::serve::mqtt::ending::Ending;
@@ -21,6 +22,8 @@ use crate::serve::mqtt::wire::{Version, control, read_first_packet};
 const CONNECT: u8 = 0x10;
 /// The start of an HTTP GET.
 const WEBSOCKET: u8 = b'G';
+/// A larger CONNECT or WebSocket handshake needs room.
+pub const FREE_GREETING_BYTES: usize = 2_048;
 const MAX_CLIENT_ID_BYTES: usize = 512;
 
 /// A CONNECT that has been accepted.
@@ -28,10 +31,11 @@ pub struct Greeting {
     pub connect: Box<v5::Connect>,
     pub version: Version,
     pub caller: Caller,
+    pub will: Option<Will>,
 }
 
 pub async fn serve(broker: &Broker, mut stream: impl Stream, visitor: &Visitor) {
-    let ending = match promptly(broker, greet(visitor, &mut stream)).await {
+    let ending = match promptly(broker, greet(broker, visitor, &mut stream)).await {
         Ok(Some(greeting)) => attend(broker, stream, greeting, visitor).await,
         Ok(None) => Box::pin(serve_websocket(broker, stream, visitor)).await.unwrap_or_else(|ending| ending),
         Err(ending) => ending,
@@ -40,8 +44,9 @@ pub async fn serve(broker: &Broker, mut stream: impl Stream, visitor: &Visitor) 
 }
 
 async fn serve_websocket(broker: &Broker, stream: impl Stream, visitor: &Visitor) -> Result<Ending, Ending> {
-    let mut stream = promptly(broker, WebSocket::accept(stream, WEBSOCKET, visitor)).await?;
-    let greeting = promptly(broker, greet(visitor, &mut stream)).await?.ok_or(Ending::UNEXPECTED_PACKET)?;
+    let mut stream =
+        promptly(broker, WebSocket::accept(stream, WEBSOCKET, visitor, &broker.entrance.rooms.unfinished)).await?;
+    let greeting = promptly(broker, greet(broker, visitor, &mut stream)).await?.ok_or(Ending::UNEXPECTED_PACKET)?;
     Ok(attend(broker, stream, greeting, visitor).await)
 }
 
@@ -56,21 +61,26 @@ fn promptly<T>(
 }
 
 /// Reads the CONNECT, and answers it if it is refused. `None` if the first byte is that of a WebSocket handshake.
-async fn greet(visitor: &Visitor, stream: &mut impl Stream) -> Result<Option<Greeting>, Ending> {
+async fn greet(broker: &Broker, visitor: &Visitor, stream: &mut impl Stream) -> Result<Option<Greeting>, Ending> {
+    let mut lease = broker.entrance.rooms.unfinished.empty_lease();
     let packet = match stream.read_u8().await? {
-        CONNECT => read_first_packet(stream, CONNECT).await?,
+        CONNECT => {
+            read_first_packet(stream, CONNECT, |len| lease.resize(len.saturating_sub(FREE_GREETING_BYTES))).await?
+        }
         WEBSOCKET => return Ok(None),
         _ => return Err(Ending::UNEXPECTED_PACKET),
     };
     let version = control::version_of(&packet);
     let reason_code = match control::decode(&packet, version) {
-        Ok(Packet::Connect(connect)) => {
+        Ok(Packet::Connect(mut connect)) => {
             let name = connect.username.as_deref().unwrap_or_default().as_bytes();
             let password = connect.password.as_deref().unwrap_or_default();
             let caller = visitor.sign_in(Credentials::Password { name, password }).await;
-            match objection(&caller, &connect) {
-                Some(reason_code) => reason_code,
-                None => return Ok(Some(Greeting { connect, version, caller })),
+            let objection = objection(&caller, &connect);
+            match (objection, connect.last_will.take().map(|will| Will::new(will, &broker.will_room))) {
+                (Some(reason_code), _) => reason_code,
+                (None, Some(None)) => ConnectAckReason::QuotaExceeded,
+                (None, will) => return Ok(Some(Greeting { connect, version, caller, will: will.flatten() })),
             }
         }
         Ok(_) => return Err(Ending::UNEXPECTED_PACKET),
@@ -92,7 +102,7 @@ fn objection(caller: &Caller, connect: &v5::Connect) -> Option<ConnectAckReason>
         Some(ConnectAckReason::BadAuthenticationMethod)
     } else if caller.is_stranger() && (connect.username.is_some() || connect.password.is_some()) {
         Some(ConnectAckReason::BadUserNameOrPassword)
-    } else if caller.is_stranger()
+    } else if (caller.topics_to_publish().is_empty() && caller.topics_to_subscribe().is_empty())
         || connect.last_will.as_ref().is_some_and(|will| !caller.topics_to_publish().cover(&will.topic))
     {
         Some(ConnectAckReason::NotAuthorized)
@@ -105,11 +115,12 @@ async fn attend(broker: &Broker, stream: impl Stream, greeting: Greeting, visito
     let (connect, version) = (&greeting.connect, greeting.version);
     let client_id = match &*connect.client_id {
         "" => format!("auto-{:032x}", fastrand::u128(..)).into(),
-        chosen => chosen.into(),
+        chosen => Box::from(chosen),
     };
+    let key = seats::key(greeting.caller.name().map(|name| &**name), &client_id);
     let keep_alive = Duration::from_secs(connect.keep_alive.into());
-    let seat = Box::pin(broker.seats.take(client_id, !connect.clean_start, &broker.shutdown)).await;
-    let mut client = match Box::pin(Client::admit(broker, &seat, greeting, visitor.peer)).await {
+    let seat = Box::pin(broker.seats.take(key, !connect.clean_start, &broker.shutdown)).await;
+    let mut client = match Box::pin(Client::admit(broker, &seat, client_id, greeting, visitor.peer)).await {
         Ok(client) => client,
         Err(error) => return error.into(),
     };
@@ -137,7 +148,7 @@ async fn attend(broker: &Broker, stream: impl Stream, greeting: Greeting, visito
 
 async fn converse(broker: &Broker, seat: &Seat<'_>, client: &mut Client<'_>, link: &mut Link<impl Stream>) -> Ending {
     let (mailbox, mut dismissed) = (client.mailbox.clone(), std::pin::pin!(seat.dismissed().cancelled()));
-    let mut outcome = Ok(());
+    let (mut revoked, mut outcome) = (std::pin::pin!(client.caller.revoked()), Ok(()));
     loop {
         link.submit(&mut client.turn).await;
         if std::mem::take(&mut client.must_settle) {
@@ -150,6 +161,7 @@ async fn converse(broker: &Broker, seat: &Seat<'_>, client: &mut Client<'_>, lin
         let read = link.read(|framer, bytes| client.take(framer, bytes), |context| mailbox.poll_take(context, broker));
         outcome = tokio::select! {
             biased;
+            () = &mut revoked => Err(Ending::Dismissed(Code::NotAuthorized, "the client's right has been revoked")),
             () = &mut dismissed, if !is_winding_down => {
                 link.wind_down();
                 Ok(())

@@ -23,7 +23,7 @@ use super::link::PacketRoom;
 use crate::base::limits::Budget;
 use crate::base::time::Time;
 use crate::ingest::{Account, Ingest};
-use crate::serve::listener::{Entrance, Listener, Shutdown};
+use crate::serve::listener::{Entrance, Listener, Room, Shutdown};
 use crate::store;
 use mailbox::RelayRoom;
 use retained::Retained;
@@ -41,6 +41,7 @@ pub struct Broker {
     routes: RwLock<Routes>,
     retained: Retained,
     packet_room: PacketRoom,
+    will_room: Room,
     relay_room: Arc<RelayRoom>,
 }
 
@@ -75,6 +76,7 @@ impl Broker {
             routes: Routes::new(budget.mqtt_subscriptions()).into(),
             retained: Retained::load(&ingest.database.notes, budget.mqtt_retained())?,
             packet_room: PacketRoom::new(budget),
+            will_room: Room::new(budget.mqtt_wills()),
             relay_room: RelayRoom::new(budget.mqtt_relay()),
             ingest,
         });

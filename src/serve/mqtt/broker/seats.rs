@@ -1,10 +1,12 @@
-//! Who is connected. A client id has one seat, and whoever connects with it last takes it over.
+//! Who is connected. A client id has one seat for each user, and whoever connects with both last takes it over.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use ring::digest::{SHA256, digest};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Default)]
@@ -18,18 +20,25 @@ struct Occupant {
 
 /// The sole use of a client id and its session, until it is vacated or dropped.
 pub struct Seat<'a> {
-    pub client_id: Arc<str>,
+    pub key: Arc<str>,
     seats: &'a Seats,
     occupant: Arc<Occupant>,
 }
 
+/// What a seat and its session are known by. It is a digest because some devices use their token as their client id.
+pub fn key(user: Option<&str>, client_id: &str) -> Arc<str> {
+    // No user's name is empty or holds a NUL.
+    let both = format!("{}\0{client_id}", user.unwrap_or_default());
+    BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, both.as_bytes()).as_ref()[..18]).into()
+}
+
 impl Seats {
     /// Waits until the previous occupant has left. So its last messages and its will come before any of the new one's.
-    pub async fn take(&self, client_id: Arc<str>, resumes: bool, shutdown: &CancellationToken) -> Seat<'_> {
+    pub async fn take(&self, key: Arc<str>, resumes: bool, shutdown: &CancellationToken) -> Seat<'_> {
         let (dismissed, gone) = (shutdown.child_token(), CancellationToken::new());
         let occupant = Arc::new(Occupant { dismissed, gone, resumed: false.into() });
-        let previous = self.0.lock().insert(client_id.clone(), occupant.clone());
-        let seat = Seat { client_id, seats: self, occupant };
+        let previous = self.0.lock().insert(key.clone(), occupant.clone());
+        let seat = Seat { key, seats: self, occupant };
         if let Some(previous) = previous {
             previous.resumed.store(resumes, SeqCst);
             previous.dismissed.cancel();
@@ -38,8 +47,8 @@ impl Seats {
         seat
     }
 
-    pub fn is_taken(&self, client_id: &str) -> bool {
-        self.0.lock().contains_key(client_id)
+    pub fn is_taken(&self, key: &str) -> bool {
+        self.0.lock().contains_key(key)
     }
 
     pub fn count(&self) -> usize {
@@ -60,8 +69,8 @@ impl Seat<'_> {
 
     pub fn vacate(&self) {
         let mut seats = self.seats.0.lock();
-        if seats.get(&self.client_id).is_some_and(|occupant| Arc::ptr_eq(occupant, &self.occupant)) {
-            seats.remove(&self.client_id);
+        if seats.get(&self.key).is_some_and(|occupant| Arc::ptr_eq(occupant, &self.occupant)) {
+            seats.remove(&self.key);
         }
         self.occupant.gone.cancel();
     }

@@ -20,11 +20,11 @@ use crate::serve::mqtt::wire::control::NEVER_EXPIRES;
 use crate::store;
 use crate::table::Notes;
 
-/// Each is followed by the client id. They are apart because the second changes with every QoS 2 message.
+/// Each is followed by the seat's key. They are apart because the second changes with every QoS 2 message.
 const SESSION_PREFIX: &[u8] = b"mqtt/session/";
 const UNRELEASED_PREFIX: &[u8] = b"mqtt/unreleased/";
 
-/// The client ids that have a session in the notes, each with when it last connected (or 0, if not since the start).
+/// The seats that have a session in the notes, each with when it last connected (or 0, if not since the start).
 pub struct Sessions {
     last_seen: Mutex<HashMap<Arc<str>, Time>>,
     limit: usize,
@@ -58,9 +58,9 @@ impl Sessions {
         self.last_seen.lock().len()
     }
 
-    fn remember(&self, client_id: &Arc<str>, now: Time, seats: &Seats, intake: &mut Intake) {
+    fn remember(&self, seat_key: &Arc<str>, now: Time, seats: &Seats, intake: &mut Intake) {
         let mut last_seen = self.last_seen.lock();
-        last_seen.insert(client_id.clone(), now);
+        last_seen.insert(seat_key.clone(), now);
         if last_seen.len() > self.limit {
             // A tenth makes way at once, so that the sorting is rare.
             let mut oldest_first: Vec<_> = last_seen.iter().map(|(id, seen)| (*seen, id.clone())).collect();
@@ -72,37 +72,37 @@ impl Sessions {
         }
     }
 
-    fn forget(&self, client_id: &str, intake: &mut Intake) {
-        if self.last_seen.lock().remove(client_id).is_some() {
-            erase(client_id, intake);
+    fn forget(&self, seat_key: &str, intake: &mut Intake) {
+        if self.last_seen.lock().remove(seat_key).is_some() {
+            erase(seat_key, intake);
         }
     }
 }
 
-fn key(prefix: &[u8], client_id: &str) -> Vec<u8> {
-    [prefix, client_id.as_bytes()].concat()
+fn key(prefix: &[u8], seat_key: &str) -> Vec<u8> {
+    [prefix, seat_key.as_bytes()].concat()
 }
 
-fn erase(client_id: &str, intake: &mut Intake) {
-    intake.note(&key(SESSION_PREFIX, client_id), None);
-    intake.note(&key(UNRELEASED_PREFIX, client_id), None);
+fn erase(seat_key: &str, intake: &mut Intake) {
+    intake.note(&key(SESSION_PREFIX, seat_key), None);
+    intake.note(&key(UNRELEASED_PREFIX, seat_key), None);
 }
 
 impl Session {
     /// The session that the client left behind, unless it has expired. The caller must hold the client's seat.
-    pub async fn find(broker: &Broker, client_id: &Arc<str>) -> store::Result<Option<Session>> {
-        if !broker.sessions.last_seen.lock().contains_key(client_id) {
+    pub async fn find(broker: &Broker, seat_key: &Arc<str>) -> store::Result<Option<Session>> {
+        if !broker.sessions.last_seen.lock().contains_key(seat_key) {
             return Ok(None);
         }
-        let (database, client_id) = (broker.ingest.database.clone(), client_id.clone());
-        let reading = tokio::task::spawn_blocking(move || Session::read(&database.notes, &client_id));
+        let (database, seat_key) = (broker.ingest.database.clone(), seat_key.clone());
+        let reading = tokio::task::spawn_blocking(move || Session::read(&database.notes, &seat_key));
         let session = reading.await.unwrap_or(Err(store::Error::Closed))?;
         Ok(session.filter(|session| session.record.expires.is_none_or(|expires| broker.now() < expires)))
     }
 
-    fn read(notes: &Notes, client_id: &str) -> store::Result<Option<Session>> {
-        let record = notes.get(&key(SESSION_PREFIX, client_id))?.and_then(|json| serde_json::from_slice(&json).ok());
-        let ids = notes.get(&key(UNRELEASED_PREFIX, client_id))?.unwrap_or_default();
+    fn read(notes: &Notes, seat_key: &str) -> store::Result<Option<Session>> {
+        let record = notes.get(&key(SESSION_PREFIX, seat_key))?.and_then(|json| serde_json::from_slice(&json).ok());
+        let ids = notes.get(&key(UNRELEASED_PREFIX, seat_key))?.unwrap_or_default();
         let unreleased = ids.as_chunks().0.iter().copied().map(u16::from_be_bytes).collect();
         Ok(record.map(|record| Session { record, unreleased, ..Session::default() }))
     }
@@ -112,14 +112,14 @@ impl Session {
         found: Option<Session>,
         expiry_seconds: u32,
         broker: &Broker,
-        client_id: &Arc<str>,
+        seat_key: &Arc<str>,
         intake: &mut Intake,
     ) -> Session {
         if found.is_none() || expiry_seconds == 0 {
-            broker.sessions.forget(client_id, intake);
+            broker.sessions.forget(seat_key, intake);
         }
         if expiry_seconds > 0 {
-            broker.sessions.remember(client_id, broker.now(), &broker.seats, intake);
+            broker.sessions.remember(seat_key, broker.now(), &broker.seats, intake);
         }
         let mut session = found.unwrap_or_else(|| Session { record_changed: true, ..Session::default() });
         session.record_changed |= session.record.expires.take().is_some();
@@ -127,28 +127,28 @@ impl Session {
     }
 
     /// Starts the count towards its expiry.
-    pub fn end(&mut self, broker: &Broker, client_id: &str, intake: &mut Intake) {
+    pub fn end(&mut self, broker: &Broker, seat_key: &str, intake: &mut Intake) {
         match self.expiry_seconds {
-            0 => broker.sessions.forget(client_id, intake),
+            0 => broker.sessions.forget(seat_key, intake),
             NEVER_EXPIRES => {}
             seconds => self.change_record().expires = Some(broker.now().saturating_add(i64::from(seconds) * SECOND)),
         }
-        self.save(client_id, intake);
+        self.save(seat_key, intake);
     }
 
     /// Adds what has changed to the batch, if the session is persistent, and returns whether anything has.
     ///
     /// If so, that batch must commit before the next save, which would otherwise vouch for messages that it lost.
-    pub fn save(&mut self, client_id: &str, intake: &mut Intake) -> bool {
+    pub fn save(&mut self, seat_key: &str, intake: &mut Intake) -> bool {
         if self.expiry_seconds == 0 || !(self.record_changed || self.unreleased_changed) {
             return false;
         }
         if std::mem::take(&mut self.record_changed) {
-            intake.note(&key(SESSION_PREFIX, client_id), serde_json::to_vec(&self.record).ok().as_deref());
+            intake.note(&key(SESSION_PREFIX, seat_key), serde_json::to_vec(&self.record).ok().as_deref());
         }
         if std::mem::take(&mut self.unreleased_changed) {
             let ids: Vec<u8> = self.unreleased.iter().flat_map(|id| id.to_be_bytes()).collect();
-            intake.note(&key(UNRELEASED_PREFIX, client_id), Some(&ids));
+            intake.note(&key(UNRELEASED_PREFIX, seat_key), Some(&ids));
         }
         true
     }

@@ -12,8 +12,10 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use rmqtt_codec::v5::DisconnectReasonCode as Code;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
+use super::connection::FREE_GREETING_BYTES;
 use crate::base::limits::KIB;
 use crate::serve::access::Visitor;
+use crate::serve::listener::Room;
 use crate::serve::mqtt::ending::Ending;
 use crate::serve::mqtt::link::Stream;
 
@@ -51,12 +53,14 @@ struct Frame {
 
 impl<S: Stream> WebSocket<S> {
     /// Answers the handshake, of which `first_byte` has been read already.
-    pub async fn accept(mut stream: S, first_byte: u8, visitor: &Visitor) -> Result<WebSocket<S>, Ending> {
-        let mut request = vec![first_byte];
+    pub async fn accept(mut stream: S, first_byte: u8, visitor: &Visitor, room: &Room) -> Result<WebSocket<S>, Ending> {
+        let (mut request, mut lease) = (vec![first_byte], room.empty_lease());
         // A client sends nothing more until it has the answer.
         while !request.ends_with(b"\r\n\r\n") && request.len() < MAX_REQUEST_BYTES {
             request.reserve(KIB);
-            if stream.read_buf(&mut request).await? == 0 {
+            if !lease.resize(request.capacity().saturating_sub(FREE_GREETING_BYTES)) {
+                return Err(Ending::NO_ROOM);
+            } else if stream.read_buf(&mut request).await? == 0 {
                 return Err(Ending::Closed);
             }
         }

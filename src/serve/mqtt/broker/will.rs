@@ -5,16 +5,22 @@ use std::time::Duration;
 use rmqtt_codec::types;
 use rmqtt_codec::v5::{LastWill, Packet, PublishProperties, QoS};
 
+use crate::serve::listener::{Lease, Room};
 use crate::serve::mqtt::wire::{Frame, Publish, Version, control};
+
+/// A larger will needs room, since it is held for as long as the connection.
+const FREE_BYTES: usize = 512;
 
 pub struct Will {
     /// As an MQTT 5 PUBLISH, so that it can take the same path as any other message.
     packet: Box<[u8]>,
     delay_seconds: u32,
+    _lease: Lease,
 }
 
 impl Will {
-    pub fn new(will: LastWill) -> Will {
+    /// `None` if there is no room for it.
+    pub fn new(will: LastWill, room: &Room) -> Option<Will> {
         let properties = PublishProperties {
             correlation_data: will.correlation_data,
             message_expiry_interval: will.message_expiry_interval,
@@ -35,7 +41,8 @@ impl Will {
         };
         let mut packet = Vec::new();
         control::encode(Packet::Publish(Box::new(publish)), Version::V5, &mut packet);
-        Will { packet: packet.into(), delay_seconds: will.will_delay_interval_sec.unwrap_or(0) }
+        let _lease = room.lease(packet.len().saturating_sub(FREE_BYTES))?;
+        Some(Will { packet: packet.into(), delay_seconds: will.will_delay_interval_sec.unwrap_or(0), _lease })
     }
 
     /// How long the client has to come back. The end of its session cuts that short.

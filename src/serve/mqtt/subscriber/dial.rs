@@ -89,7 +89,7 @@ impl<'a> Dialer<'a> {
 
         let first_byte = stream.read_u8().await.context("the broker hung up")?;
         ensure!(first_byte == CONNACK, "the answer is not MQTT");
-        let answer = read_first_packet(stream, first_byte).await?;
+        let answer = read_first_packet(stream, first_byte, |_| true).await?;
         // A refusal may be in the form of MQTT 3, whatever was asked for.
         match control::decode(&answer, version).or_else(|_| control::decode(&answer, Version::V3))? {
             Packet::ConnectAck(ack) => Ok(ack),

@@ -119,7 +119,11 @@ impl Framer {
 }
 
 /// Reads a CONNECT or CONNACK, and not a byte beyond it: what follows has to wait for the session.
-pub async fn read_first_packet(stream: &mut (impl AsyncRead + Unpin), first_byte: u8) -> Result<Vec<u8>, Ending> {
+pub async fn read_first_packet(
+    stream: &mut (impl AsyncRead + Unpin),
+    first_byte: u8,
+    has_room: impl FnOnce(usize) -> bool,
+) -> Result<Vec<u8>, Ending> {
     let mut packet = vec![first_byte];
     let header = loop {
         match Header::parse(&packet)? {
@@ -129,7 +133,10 @@ pub async fn read_first_packet(stream: &mut (impl AsyncRead + Unpin), first_byte
     };
     if header.packet_len > MQTT_CONTROL_BYTES {
         return Err(DecodeError::InvalidLength.into());
+    } else if !has_room(header.packet_len) {
+        return Err(Ending::NO_ROOM);
     }
+    packet.reserve_exact(header.packet_len - header.len);
     stream.take((header.packet_len - header.len) as u64).read_to_end(&mut packet).await?;
     if packet.len() == header.packet_len { Ok(packet) } else { Err(Ending::Closed) }
 }

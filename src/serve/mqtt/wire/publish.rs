@@ -57,6 +57,7 @@ pub enum Refusal {
     Oversize(usize),
     Topic,
     Properties,
+    NotAuthorized,
 }
 
 impl<'a> Publish<'a> {
@@ -157,12 +158,13 @@ impl<'a> Properties<'a> {
 }
 
 impl Refusal {
-    /// "Quota exceeded", "topic name invalid" and "unspecified error".
+    /// "Quota exceeded", "topic name invalid", "unspecified error" and "not authorized".
     fn reason_code(self) -> u8 {
         match self {
             Refusal::Oversize(_) => 0x97,
             Refusal::Topic => 0x90,
             Refusal::Properties => 0x80,
+            Refusal::NotAuthorized => 0x87,
         }
     }
 }
@@ -173,6 +175,7 @@ impl fmt::Display for Refusal {
             Refusal::Oversize(bytes) => write!(f, "the message is too large to read: {bytes} bytes"),
             Refusal::Topic => write!(f, "the topic must be 1 to {TOPIC_BYTES} bytes of UTF-8 without +, # or NUL"),
             Refusal::Properties => write!(f, "the message's MQTT 5 properties are damaged"),
+            Refusal::NotAuthorized => write!(f, "the user may not publish to this topic"),
         }
     }
 }
