@@ -4,7 +4,9 @@ use futures_util::future::BoxFuture;
 use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
-use super::{Request, admin, checkpoint, console, explain, influx, read, rejects, scrape, search, status, tail, users, write};
+use super::{
+    Request, admin, checkpoint, console, explain, influx, read, rejects, scrape, search, status, tail, users, write,
+};
 use crate::serve::access::Right::{self, Admin, Read, Write};
 use Extent::{NamedTable, OwnTables};
 
