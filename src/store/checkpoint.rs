@@ -9,7 +9,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::context::Context;
-use super::error::{InFile, Result};
+use super::damage::Harm;
+use super::error::{Error, InFile, Result};
 use super::file_name::FileName;
 use super::{Store, manifest};
 
@@ -17,23 +18,22 @@ pub struct Checkpoint {
     context: Arc<Context>,
     /// The node manifest is last.
     files: Vec<CheckpointFile>,
+    pinned: BTreeSet<FileName>,
+    /// The damage that is known to have cost data, in sentences. It is in the checkpoint too.
+    pub damage: Vec<String>,
 }
 
 pub struct CheckpointFile {
-    name: FileName,
+    pub name: String,
     pub size: u64,
     /// Of a manifest, whose file is replaced as the store goes on.
     content: Option<Vec<u8>>,
 }
 
 impl CheckpointFile {
-    pub fn name(&self) -> String {
-        self.name.to_string()
-    }
-
     /// Whether its name stands for the same bytes for as long as the store is open.
     pub fn is_immutable(&self) -> bool {
-        matches!(self.name, FileName::Store(_))
+        matches!(FileName::parse(&self.name), Some(FileName::Store(_)))
     }
 }
 
@@ -44,14 +44,17 @@ impl Store {
         if let Err(error) = self.flush() {
             tracing::warn!(%error, "cannot flush before a checkpoint, which will hold the log instead");
         }
+        let harmful = self.damage().into_iter().filter(|damage| damage.harm != Harm::None);
+        let (context, damage) = (self.context.clone(), harmful.map(|damage| damage.description).collect());
+        let mut checkpoint = Checkpoint { context, files: Vec::new(), pinned: BTreeSet::new(), damage };
         let (_flushing, _journal, node) = (self.flushing.lock(), self.journal.lock(), self.node.lock());
-        let mut checkpoint = Checkpoint { context: self.context.clone(), files: Vec::new() };
-        let mut pinned = BTreeSet::new();
         for (_, region) in self.regions() {
             // Compaction goes on meanwhile, but cannot remove a file while `files` holds it.
             let (manifest, files) = region.manifest_and_files();
-            for file in files.iter().flatten().filter(|file| pinned.insert(file.number)) {
-                checkpoint.pin(FileName::Store(file.number), file.size);
+            for file in files.iter().flatten() {
+                if checkpoint.pin(FileName::Store(file.number))?.is_some_and(|size| size != file.size) {
+                    checkpoint.damage.push(format!("{} is missing or cut short", file.name));
+                }
             }
             checkpoint.add_manifest(FileName::RegionManifest(region.id), &manifest)?;
         }
@@ -63,7 +66,7 @@ impl Store {
             _ => false,
         };
         for log in FileName::list(&*self.context.disk)?.into_iter().filter(is_live_log) {
-            checkpoint.pin(log, self.context.disk.size(&log.to_string()).in_file(&log.to_string())?);
+            checkpoint.pin(log)?;
         }
         checkpoint.add_manifest(FileName::NodeManifest, &self.node_manifest(&node, None))?;
         Ok(checkpoint)
@@ -81,27 +84,39 @@ impl Checkpoint {
         let len = (file.size - offset).min(len as u64) as usize;
         match &file.content {
             Some(content) => Ok(content[offset as usize..][..len].to_vec()),
-            None => self.context.disk.read(&file.name(), offset, len).in_file(&file.name()),
+            None => self.context.disk.read(&file.name, offset, len).in_file(&file.name),
         }
     }
 
-    fn pin(&mut self, name: FileName, size: u64) {
+    /// Takes a file and its copy as they are, so that one which is damaged does not keep the rest from being saved.
+    /// Returns the bytes found, unless it had the file already.
+    fn pin(&mut self, name: FileName) -> Result<Option<u64>> {
+        if !self.pinned.insert(name) {
+            return Ok(None);
+        }
         self.context.pins.0.lock().entry(name).or_default().holders += 1;
-        self.files.push(CheckpointFile { name, size, content: None });
+        let mut bytes = 0;
+        for name in name.with_copy().into_iter().take(1 + usize::from(name.has_copy())) {
+            match self.context.disk.size(&name).in_file(&name) {
+                Err(Error::Missing { .. }) => {}
+                size => bytes += self.files.push_mut(CheckpointFile { name, size: size?, content: None }).size,
+            }
+        }
+        Ok(Some(bytes))
     }
 
     fn add_manifest(&mut self, name: FileName, manifest: &impl serde::Serialize) -> Result<()> {
         let content = manifest::encode(manifest).in_file(&name.to_string())?;
-        self.files.push(CheckpointFile { name, size: content.len() as u64, content: Some(content) });
+        self.files.push(CheckpointFile { name: name.to_string(), size: content.len() as u64, content: Some(content) });
         Ok(())
     }
 }
 
 impl Drop for Checkpoint {
     fn drop(&mut self) {
-        for file in self.files.iter().filter(|file| file.content.is_none()) {
-            if self.context.pins.release(file.name) {
-                self.context.discard(file.name);
+        for &name in &self.pinned {
+            if self.context.pins.release(name) {
+                self.context.discard(name);
             }
         }
     }

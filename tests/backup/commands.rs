@@ -141,6 +141,20 @@ fn damage_to_any_file_of_a_backup_is_found_and_the_next_backup_mends_it() {
 }
 
 #[test]
+fn damaged_data_is_saved_but_does_not_push_out_older_backups() {
+    let daemon = Daemon::start();
+    daemon.write("fridge temp=4 1");
+    succeed(&daemon, "backup copy");
+    let mut files = files_under(&daemon.directory().join("data"));
+    files.retain(|file| file.extension().is_some_and(|it| it == "store" || it == "dictionary"));
+    files.iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_eq!(daemon.request("POST", "/write?db=other", &[], b"door open=t 1").0, 204);
+    fail(&daemon, "backup copy --keep 1", "of damaged data");
+    assert_eq!(succeed(&restored(&daemon, "copy"), "export --table other --format lp"), "door open=true 1\n");
+    assert_eq!(readings(&restored(&daemon, "copy --backup 1")), "fridge temp=4 1\n");
+}
+
+#[test]
 fn restore_overwrites_nothing_but_its_own_unfinished_work() {
     let mut daemon = Daemon::start();
     daemon.write("fridge temp=4 1");

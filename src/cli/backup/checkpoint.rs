@@ -15,6 +15,8 @@ const LINE_BYTES: u64 = 64 * KIB as u64;
 
 pub struct Checkpoint {
     pub manifest: Manifest,
+    /// One of the things that the daemon knows to be wrong with its files.
+    pub damage: Option<String>,
     id: String,
     client: Client,
     /// The daemon lets go of the checkpoint when this is closed.
@@ -26,15 +28,16 @@ struct Heading {
     checkpoint: String,
     time: String,
     pieces: usize,
+    damage: Option<String>,
 }
 
 impl Checkpoint {
     pub fn open(client: &Client) -> Result<Checkpoint> {
         let mut reply = client.post_for_stream("/api/v1/checkpoint", &Vec::new())?;
-        let Heading { checkpoint: id, time, pieces } = next_line(&mut reply)?;
+        let Heading { checkpoint: id, time, pieces, damage } = next_line(&mut reply)?;
         let manifest = Manifest { time, pieces: (0..pieces).map(|_| next_line(&mut reply)).collect::<Result<_>>()? };
         manifest.check().context("cannot use the daemon's checkpoint")?;
-        Ok(Checkpoint { manifest, id, client: client.clone(), _reply: Box::new(reply) })
+        Ok(Checkpoint { manifest, damage, id, client: client.clone(), _reply: Box::new(reply) })
     }
 
     /// The content of the piece at this place in the manifest.

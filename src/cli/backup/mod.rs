@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -88,7 +88,11 @@ impl Backup {
         archive.put(&manifest_path(number), manifest.encode()?).await?;
         archive.wait_for_pruning(number).await?;
         sent += send_missing(&checkpoint, archive, Check::Size).await?;
-        Ok(writeln!(out, "{}; sent {}", describe(number, manifest), ByteSize(sent))?)
+        writeln!(out, "{}; sent {}", describe(number, manifest), ByteSize(sent))?;
+        match checkpoint.damage {
+            Some(damage) => bail!("the backup was made, but of damaged data, so no older one is removed: {damage}"),
+            None => Ok(()),
+        }
     }
 }
 

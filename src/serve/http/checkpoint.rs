@@ -89,7 +89,8 @@ pub async fn open(mut request: Request) -> Result<Reply, Failure> {
     let loan = Arc::new(blocking(move || store.checkpoint().map(|it| Loan::new(it, seat))).await??);
     api.checkpoints.lent.lock().insert(id.clone(), Arc::downgrade(&loan));
 
-    let heading = json!({ "checkpoint": id, "time": time, "pieces": loan.pieces.len() });
+    let damage = loan.checkpoint.damage.first();
+    let heading = json!({ "checkpoint": id, "time": time, "pieces": loan.pieces.len(), "damage": damage });
     let (lines, mut queue) = mpsc::channel(64);
     // A task of its own, since nobody polls a reply that its client has stopped reading.
     tokio::spawn(async move {
@@ -121,7 +122,7 @@ async fn describe(
     let (known, mut digests) = (checkpoints.digests.lock().clone(), Digests::new());
     for &(index, offset) in &loan.pieces {
         let file = &loan.checkpoint.files()[index];
-        let digest = match known.get(&(file.name(), offset)) {
+        let digest = match known.get(&(file.name.clone(), offset)) {
             Some(digest) => Ok(digest.clone()),
             None => loan.clone().read((index, offset), |bytes| sha256(&bytes)).await,
         };
@@ -129,9 +130,9 @@ async fn describe(
             Ok(digest) => digest,
             Err(failure) => return send(json!({ "error": failure.message })).await.and(None),
         };
-        digests.extend(file.is_immutable().then(|| ((file.name(), offset), sha256.clone())));
+        digests.extend(file.is_immutable().then(|| ((file.name.clone(), offset), sha256.clone())));
         let bytes = (file.size - offset).min(PIECE_BYTES as u64);
-        send(json!(Piece { file: file.name(), offset, bytes, sha256 })).await?;
+        send(json!(Piece { file: file.name.clone(), offset, bytes, sha256 })).await?;
     }
     *checkpoints.digests.lock() = Arc::new(digests);
     loop {
