@@ -60,9 +60,11 @@ interface Status {
   readings_stored: number;
   series: number;
   disk_bytes: number;
-  disk_free_bytes?: number | null;
+  disk_free_bytes: number;
+  disk_reserve_bytes: number;
+  max_size_bytes: number | null;
   problems: string[];
-  damage?: { file: string; table: string | null; harm: string; description: string }[];
+  damage: { file: string; table: string | null; harm: string; description: string }[];
   schema_error: string | null;
   sources: Record<string, Tally>;
   mqtt: {
@@ -84,7 +86,7 @@ interface Status {
   }[];
   listeners: Record<string, string>;
   tables: Record<string, TableStatus>;
-  block_cache: { bytes: number; misses: number; bloom_skips: number; bloom_checks?: number };
+  block_cache: { bytes: number; misses: number; bloom_skips: number; bloom_checks: number };
   store: {
     wal_segments: number;
     wal_bytes: number;

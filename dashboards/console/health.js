@@ -6,10 +6,13 @@ import { link } from "./location.js";
 import { total } from "./status.js";
 import { sentence } from "./widgets.js";
 
-const LOW_DISK_BYTES = 2 ** 30;
+const LOW_DISK_BYTES = 2 ** 29;
 
 /** @param {Status} status */
-export const isDiskLow = (status) => (status.disk_free_bytes ?? Infinity) < LOW_DISK_BYTES;
+export const diskLeft = (status) => Math.max(status.disk_free_bytes - status.disk_reserve_bytes, 0);
+
+/** @param {Status} status */
+export const isDiskLow = (status) => diskLeft(status) < LOW_DISK_BYTES;
 
 /** @typedef {{ tone: "bad" | "warn", word: string, text: string, page: string }} Concern */
 
@@ -22,13 +25,13 @@ function concerns(status) {
     text: sentence(text),
     page: "ingest",
   }));
-  if (status.damage?.length) {
+  if (status.damage.length > 0) {
     const tone = status.damage.every(({ harm }) => harm === "none") ? "warn" : "bad";
     const text = `${counted(status.damage.length, "file is", "files are")} damaged. The Storage page says what is affected.`;
     found.push({ tone, word: "Damage", text, page: "storage" });
   }
   if (isDiskLow(status)) {
-    const text = `There is room for only ${size(status.disk_free_bytes ?? 0)} more.`;
+    const text = `There is room for only ${size(diskLeft(status))} more.`;
     found.push({ tone: "warn", word: "Disk low", text, page: "storage" });
   }
   if (status.schema_error) {

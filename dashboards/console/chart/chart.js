@@ -1,4 +1,4 @@
-// A chart over time on a canvas: its axes, its legend, and the cursor that reads values into the legend.
+// A chart over time on a canvas: its axes, its legend, and the cursor that reads its values.
 
 import { box, el, refresh, span } from "../dom.js";
 import { MINUTE, localTime } from "../format.js";
@@ -39,7 +39,7 @@ const PIXELS_PER_TICK = 88;
 
 export class Chart {
   #canvas = el("canvas");
-  #marks = box("marks");
+  #marks = el("div", { role: "status" });
   #legend = el("ul", { class: "legend" });
   /** @type {{ plot: Plot, range: Range } | null} */
   #content = null;
@@ -111,47 +111,52 @@ export class Chart {
     pen.clip();
     plot.draw(pen, frame);
     this.frame = frame;
+    this.#showLegend(frame, plot);
     this.showCursor(this.cursor);
+  }
+
+  /** @param {Frame} frame @param {Plot} plot */
+  #showLegend(frame, plot) {
+    const [values, { remove }] = [plot.read(frame, null), this.handlers];
+    const entries = plot.items.map(({ label, color }, index) => {
+      const remover = remove && iconButton("close", `Remove ${label}`, () => remove(index), "tiny quiet");
+      return entry(label, color, el("strong", {}, values[index]?.text ?? "–"), remover);
+    });
+    refresh(this.#legend, ...entries);
   }
 
   /** @param {number | null} time */
   showCursor(time) {
     this.cursor = time;
-    const [frame, plot, { remove }] = [this.frame, this.#content?.plot, this.handlers];
-    if (!frame || !plot) return;
-    const at = time !== null && time >= frame.from && time <= frame.to ? time : null;
-    const values = plot.read(frame, at);
-    const color = (/** @type {number} */ index) => `var(${colorName(plot.items[index]?.color ?? 0)})`;
-    const entries = plot.items.map(({ label }, index) =>
-      el(
-        "li",
-        { "--color": color(index) },
-        el("span", { class: "name", title: label }, label),
-        el("strong", {}, values[index]?.text ?? "–"),
-        span("detail", values[index]?.detail),
-        remove && iconButton("close", `Remove ${label}`, () => remove(index), "tiny quiet"),
-      ),
-    );
-    refresh(this.#legend, ...entries);
-    if (at === null) return this.#marks.replaceChildren();
-    const dots = values.map((value, index) => {
-      if (value?.time === undefined) return null;
-      return el("i", {
-        class: "dot",
-        "--x": `${frame.x(value.time)}px`,
-        "--y": `${value.y}px`,
-        "--color": color(index),
-      });
+    const [frame, plot] = [this.frame, this.#content?.plot];
+    if (!frame || !plot || time === null || time < frame.from || time > frame.to) return this.#marks.replaceChildren();
+    const values = plot.read(frame, time);
+    const found = plot.items.flatMap((item, index) => (values[index] ? [{ ...item, ...values[index] }] : []));
+    const dots = found.map(({ time, y, color }) => {
+      const place = time !== undefined && { "--x": `${frame.x(time)}px`, "--y": `${y}px` };
+      return place && el("i", { class: "dot", ...place, "--color": `var(${colorName(color)})` });
     });
-    const x = `${frame.snap(frame.x(at))}px`;
-    const readAt = values.length === 1 ? (values[0]?.time ?? at) : at;
-    const clock = el(
-      "span",
-      { class: "clock", "--x": x },
-      localTime(readAt, frame.to - frame.from < 5 * MINUTE ? 23 : 19),
+    const rows = found.map(({ label, color, text, detail }) =>
+      entry(plot.items.length > 1 && label, color, el("strong", {}, text), span("detail", detail)),
     );
-    refresh(this.#marks, el("i", { class: "cursor", "--x": x }), clock, ...dots);
+    const x = `${frame.snap(frame.x(time))}px`;
+    const side = time > (frame.from + frame.to) / 2 ? "before" : "after";
+    const readAt = found.every((it) => it.time === found[0]?.time) ? (found[0]?.time ?? time) : time;
+    const clock = localTime(readAt, frame.to - frame.from < 5 * MINUTE ? 23 : 19);
+    const readout = el(
+      "ul",
+      { class: `legend readout ${side}`, "--x": x },
+      el("li", { class: "detail" }, clock),
+      ...rows,
+    );
+    refresh(this.#marks, el("i", { class: "cursor", "--x": x }), ...dots, readout);
   }
+}
+
+/** @param {string | false} label @param {number} color @param {import("../dom.js").Child[]} rest */
+function entry(label, color, ...rest) {
+  const name = label && el("span", { class: "name", title: label }, label);
+  return el("li", {}, el("i", { class: "swatch", "--color": `var(${colorName(color)})` }), name, ...rest);
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Frame} frame @param {{ y: number, label: string }[]} levels */

@@ -37,6 +37,12 @@ function dot(pen, x, y, radius) {
   pen.fill();
 }
 
+/** A mean is shown with one more decimal than the values that it is of. @param {Point} point */
+function meanText({ value, low, high }) {
+  const decimals = Math.max(...[low, high].map((end) => /\.(\d+)$/.exec(brief(end))?.[1]?.length ?? 0));
+  return brief(Math.abs(value) < 1e-4 ? value : Number(value.toFixed(decimals + 1)));
+}
+
 /** @implements {Plot} */
 export class Lines {
   /** @type {(value: number) => number} */
@@ -94,7 +100,7 @@ export class Lines {
     pen.closePath();
     [pen.globalAlpha, pen.lineWidth] = [0.16, 0.75];
     pen.fill();
-    pen.globalAlpha = 0.35;
+    pen.globalAlpha = 0.45;
     pen.stroke();
     pen.globalAlpha = 1;
   }
@@ -110,7 +116,7 @@ export class Lines {
       );
       if (!point || (time !== null && distance(point) > SNAP_PIXELS)) return null;
       const spread = time !== null && point.low < point.high ? `${brief(point.low)} – ${brief(point.high)}` : "";
-      return { text: point.text ?? brief(point.value), detail: spread, time: point.time, y: this.#y(point.value) };
+      return { text: point.text ?? meanText(point), detail: spread, time: point.time, y: this.#y(point.value) };
     });
   }
 }

@@ -2,7 +2,7 @@
 
 import { box, el, refresh } from "../dom.js";
 import { count, counted, size } from "../format.js";
-import { isDiskLow } from "../health.js";
+import { diskLeft, isDiskLow } from "../health.js";
 import { chooseTable, link } from "../location.js";
 import { card, facts, note, sentence, stat, table } from "../widgets.js";
 import { regionsCard, retention, schemaCard } from "./regions.js";
@@ -12,15 +12,23 @@ const sum = (regions, name) => regions.reduce((sum, region) => sum + region[name
 
 /** @param {Status} status */
 function overview(status) {
-  const { store, block_cache: cache, disk_free_bytes: free } = status;
+  const { store, block_cache: cache, max_size_bytes: cap } = status;
   const regions = Object.values(status.tables).flatMap((table) => table.regions);
+  const files = counted(sum(regions, "files"), "store file");
+  const spared = cache.bloom_checks ? `${Math.round((100 * cache.bloom_skips) / cache.bloom_checks)}%` : "–";
   return box(
     "stats",
-    stat("On disk", size(status.disk_bytes), counted(sum(regions, "files"), "store file")),
-    stat("Disk left", typeof free === "number" ? size(free) : "–", "for more readings", isDiskLow(status) && "warn"),
+    stat("On disk", size(status.disk_bytes), cap === null ? files : `${files}; capped at ${size(cap)}`),
+    stat(
+      "Disk left",
+      size(diskLeft(status)),
+      `and ${size(status.disk_reserve_bytes)} in reserve`,
+      isDiskLow(status) && "warn",
+    ),
     stat("Memstores", size(sum(regions, "memstore_bytes")), `flushed at ${size(store.memstore_limit_bytes)}`),
     stat("Write-ahead log", size(store.wal_bytes), counted(store.wal_segments, "segment")),
     stat("Block cache", size(cache.bytes), `of ${size(store.cache_limit_bytes)}`),
+    stat("Bloom filters", spared, `of ${counted(cache.bloom_checks, "read")} spared`),
   );
 }
 
@@ -58,7 +66,7 @@ function tables(status, chosen) {
 }
 
 /** @param {Status} status */
-function damage({ damage = [] }) {
+function damage({ damage }) {
   const rows = damage.map(({ file, description }) => box("outcome", el("code", {}, file), note(sentence(description))));
   const advice = note(
     "Run ",
