@@ -29,7 +29,7 @@ use crate::serve::metrics::Metrics;
 use crate::serve::mqtt::Mqtt;
 use crate::serve::mqtt::broker::Broker;
 use crate::serve::mqtt::subscriber::{self, Subscriber};
-use crate::serve::{http, line};
+use crate::serve::{http, line, thrift};
 use crate::store::{self, Store, Workers};
 use crate::table::{DEFAULT_TABLE, Database};
 
@@ -70,6 +70,7 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     let http = bind("http", options.http, 8086, doors)?;
     let line = bind("line", options.line, 9009, doors)?;
     let mqtt = bind("mqtt", options.mqtt_address(), 1883, doors)?;
+    let thrift = bind("thrift", options.thrift.or(Some(Text(Address(None)))), 9090, doors)?;
     let listeners = [("http", &http), ("line", &line), ("mqtt", &mqtt)];
     let urls = listeners.into_iter().filter_map(|(name, listener)| Some((name, listener.as_ref()?.url()))).collect();
 
@@ -97,6 +98,10 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     if let Some(listener) = line {
         banner += &format!("  line  {}\n", listener.url());
         line::serve(listener, ingest.clone(), database.table_or_create(DEFAULT_TABLE)?, &shutdown);
+    }
+    if let Some(listener) = thrift {
+        banner += &format!("  thrift {}\n", listener.url());
+        thrift::serve(listener, &ingest, &shutdown);
     }
     // Nobody may be reading, and that is no reason to stop.
     let _ = writeln!(std::io::stdout(), "{banner}{mqtt_banner}ready");

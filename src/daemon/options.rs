@@ -67,6 +67,10 @@ pub struct Options {
     #[arg(long, env = "SALTERN_LINE", value_name = "ADDR")]
     pub line: Option<Text<Address>>,
 
+    /// The address for HBase's Thrift 1 API, as in 127.0.0.1:9090 [default: off]
+    #[arg(long, env = "SALTERN_THRIFT", value_name = "ADDR")]
+    pub thrift: Option<Text<Address>>,
+
     /// The address of the MQTT listener, or `off` [default: 127.0.0.1:1883, or off with --subscribe]
     #[arg(long, env = "SALTERN_MQTT", value_name = "ADDR")]
     pub mqtt: Option<Text<Address>>,
@@ -131,6 +135,7 @@ impl Options {
             query_timeout: self.query_timeout.or(file.query_timeout),
             http: self.http.or(file.http),
             line: self.line.or(file.line),
+            thrift: self.thrift.or(file.thrift),
             mqtt: self.mqtt.or(file.mqtt),
             subscribe: if self.subscribe.is_empty() { file.subscribe } else { self.subscribe },
             topic: if self.topic.is_empty() { file.topic } else { self.topic },

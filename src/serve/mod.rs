@@ -7,3 +7,4 @@ pub mod listener;
 pub mod metrics;
 pub mod mqtt;
 mod read_buffer;
+pub mod thrift;

@@ -283,6 +283,10 @@ impl<'a> Row<'a> {
         Ok(Row { time, bytes: &start[..start.len() - input.0.len()], cells, cells_len })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.cells_len == 0
+    }
+
     #[inline(always)]
     pub fn for_each_cell(self, mut visit: impl FnMut(Label<'a>, Payload<'a>) -> Decoded<()>) -> Decoded<()> {
         let (mut input, mut next_field): (_, FieldId) = (Input(self.cells), 0);

@@ -35,6 +35,9 @@ pub struct Check<'a> {
     pub expected: &'a [u8],
 }
 
+/// Makes a column's new value, and the answer, from its old value and an operand.
+type Combine<T> = fn(Option<Vec<u8>>, T) -> Result<(Vec<u8>, T)>;
+
 impl Rows {
     /// Adds to some of a row's counters at once. A counter is 8 bytes, big-endian and signed; it starts at 0, and wraps.
     pub async fn increment(&self, table: &str, row: &[u8], updates: &[Update<'_, i64>]) -> Result<Vec<Updated<i64>>> {
@@ -91,14 +94,14 @@ impl Rows {
         .await
     }
 
-    /// `own` gives an update's operand and its size. `combine` makes the new value, and the answer, from the old.
+    /// `own` gives an update's operand and its size.
     async fn update<B, T: Send + Sync + 'static>(
         &self,
         table: &str,
         row: &[u8],
         updates: &[Update<'_, B>],
         own: impl Fn(&B) -> (T, usize),
-        combine: fn(Option<Vec<u8>>, T) -> Result<(Vec<u8>, T)>,
+        combine: Combine<T>,
     ) -> Result<Vec<Updated<T>>> {
         let (table, mut bytes, mut columns) = (self.plain_table(table)?, 0, Vec::new());
         for &Update { family, qualifier, ref by } in updates {

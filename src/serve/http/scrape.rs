@@ -31,6 +31,7 @@ const OF_DAEMON: &[Metric<Status>] = &[
     ("saltern_compactions_total", "Merges of store files.", |it| it.store.compactions),
     ("saltern_block_cache_bytes", "Memory in the block cache.", |it| it.block_cache.bytes),
     ("saltern_block_cache_misses_total", "Reads from store files by queries.", |it| it.block_cache.misses),
+    ("saltern_bloom_checks_total", "Look-ups in Bloom filters.", |it| it.block_cache.bloom_checks),
     ("saltern_bloom_skips_total", "Reads that a Bloom filter spared.", |it| it.block_cache.bloom_skips),
 ];
 

@@ -100,6 +100,10 @@ impl SortedCells {
         let key_at = self.end();
         self.arena.put_string(key);
         match change {
+            Change::Put(row) if row.is_empty() => {
+                self.arena.truncate(key_at as usize);
+                Ok(())
+            }
             Change::Put(row) => row.for_each_cell(|label, payload| {
                 let Label::Column(qualifier, kind) = label else { return Err(Malformed) };
                 let word = payload.word(kind).to_le_bytes();

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use super::cell_index::{self, CellIndex};
 use super::{Cursor, Extent, StoreFile};
-use crate::base::time::{Order, Time, TimeRange};
+use crate::base::time::{Order, TimeRange};
 use crate::store::cells::{Cell, Shape};
 use crate::store::error::{AtOffset, Result};
 use crate::store::frame::{Columns, Frame};
@@ -24,10 +24,10 @@ pub fn block(file: &StoreFile, page: usize) -> Result<Vec<u8>> {
     let mut is_first = page == 0;
     while cursor.advance(&mut key, std::mem::take(&mut is_first))? && key[..] <= *pages[page].last_key {
         // Each is a column, a shape, a time and a value.
-        let mut cells: Vec<(Option<Vec<u8>>, Shape, Time, Vec<u8>)> = Vec::new();
+        let mut cells = Vec::new();
         cursor.tombstones(&key, TimeRange::ALL, |it| {
             let shape = if it.column.is_some() { Shape::ColumnTombstone } else { Shape::FamilyTombstone };
-            cells.push((it.column, shape, it.range.newest, it.range.oldest.to_le_bytes().into()));
+            cells.push((it.column, shape, it.range.newest, it.range.oldest.to_le_bytes().to_vec()));
         })?;
         let mut frame = Frame::default();
         cursor.pieces(&key, &Columns::ALL, TimeRange::ALL, Order::NewestFirst, |cursor, piece| {
