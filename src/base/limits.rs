@@ -39,6 +39,8 @@ pub const HTTP_IDLE_TIME: Duration = Duration::from_secs(300);
 /// How long a client may take none of a reply, and how long once [`Budget::stalled_replies`] is used up.
 pub const STALL_TIME: Duration = Duration::from_secs(300);
 pub const CROWDED_STALL_TIME: Duration = Duration::from_secs(2);
+/// The largest body of a REST request: the longest value in base64, with room to spare.
+pub const REST_BODY_BYTES: usize = 16 * MIB;
 /// The longest filter, its number of terms and how deep they nest.
 pub const FILTER_BYTES: usize = MIB;
 pub const FILTER_TERMS: usize = 4_096;

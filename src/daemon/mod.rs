@@ -29,7 +29,7 @@ use crate::serve::metrics::Metrics;
 use crate::serve::mqtt::Mqtt;
 use crate::serve::mqtt::broker::Broker;
 use crate::serve::mqtt::subscriber::{self, Subscriber};
-use crate::serve::{http, line, thrift};
+use crate::serve::{http, line, rest, thrift};
 use crate::store::{self, Store, Workers};
 use crate::table::{DEFAULT_TABLE, Database};
 
@@ -68,10 +68,11 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
 
     // Bound only now, so that whoever can connect is served.
     let http = bind("http", options.http, 8086, doors)?;
+    let rest = bind("rest", options.rest.or(Some(Text(Address(None)))), 8080, doors)?;
     let line = bind("line", options.line, 9009, doors)?;
     let mqtt = bind("mqtt", options.mqtt_address(), 1883, doors)?;
     let thrift = bind("thrift", options.thrift.or(Some(Text(Address(None)))), 9090, doors)?;
-    let listeners = [("http", &http), ("line", &line), ("mqtt", &mqtt)];
+    let listeners = [("http", &http), ("line", &line), ("mqtt", &mqtt), ("rest", &rest)];
     let urls = listeners.into_iter().filter_map(|(name, listener)| Some((name, listener.as_ref()?.url()))).collect();
 
     let fsync_seconds = metrics.fsync_seconds.clone();
@@ -94,6 +95,10 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     if let Some(listener) = http {
         banner += &format!("  http  {}\n", listener.url());
         http::serve(listener, http::Api::new(ingest.clone(), metrics, mqtt, urls, options.query_timeout()), &shutdown);
+    }
+    if let Some(listener) = rest {
+        banner += &format!("  rest  {}\n", listener.url());
+        rest::serve(listener, &ingest, options.query_timeout(), &shutdown);
     }
     if let Some(listener) = line {
         banner += &format!("  line  {}\n", listener.url());

@@ -63,6 +63,10 @@ pub struct Options {
     #[arg(long, env = "SALTERN_HTTP", value_name = "ADDR")]
     pub http: Option<Text<Address>>,
 
+    /// The address of HBase's REST API, such as 127.0.0.1:8080 [default: off]
+    #[arg(long, env = "SALTERN_REST", value_name = "ADDR")]
+    pub rest: Option<Text<Address>>,
+
     /// The address for line protocol over TCP, or `off` [default: 127.0.0.1:9009]
     #[arg(long, env = "SALTERN_LINE", value_name = "ADDR")]
     pub line: Option<Text<Address>>,
@@ -134,6 +138,7 @@ impl Options {
             log_format: self.log_format.or(file.log_format),
             query_timeout: self.query_timeout.or(file.query_timeout),
             http: self.http.or(file.http),
+            rest: self.rest.or(file.rest),
             line: self.line.or(file.line),
             thrift: self.thrift.or(file.thrift),
             mqtt: self.mqtt.or(file.mqtt),

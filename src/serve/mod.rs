@@ -7,4 +7,5 @@ pub mod listener;
 pub mod metrics;
 pub mod mqtt;
 mod read_buffer;
+pub mod rest;
 pub mod thrift;

@@ -25,6 +25,8 @@ pub struct Readings {
     pub arrivals: Arc<Arrivals>,
     /// The first so many series, sorted by name.
     sorted: Mutex<Arc<[KeyId]>>,
+    /// The same, sorted by rowkey.
+    by_key: Mutex<Arc<[KeyId]>>,
 }
 
 /// All that follows a table's writes.
@@ -51,8 +53,8 @@ impl Readings {
         let (latest, arrivals) = (cache.add_table(), Arc::<Arrivals>::default());
         store.observe(Arc::new(Observers(latest.clone(), arrivals.clone())));
         let catalog = Catalog::load(&store, salt_buckets, budget.clone());
-        let (spellings, outline, sorted) = Default::default();
-        Readings { store, catalog, spellings, latest, outline, arrivals, sorted }
+        let (spellings, outline, sorted, by_key) = Default::default();
+        Readings { store, catalog, spellings, latest, outline, arrivals, sorted, by_key }
     }
 
     /// How many series have ever been written. Their ids are the numbers below this.
@@ -64,16 +66,26 @@ impl Readings {
         series_of(self.store.dictionary.keys.get(id).unwrap_or_default())
     }
 
-    /// Every series, sorted by name. Only those that are new since the last call are sorted, and then merged in.
+    /// Every series, sorted by name.
     pub fn sorted_series(&self) -> Arc<[KeyId]> {
-        let (mut sorted, count) = (self.sorted.lock(), self.series_count());
+        self.sort(&self.sorted, |id| self.series(id))
+    }
+
+    /// Every series, in the order of its rowkeys.
+    pub fn series_by_key(&self) -> Arc<[KeyId]> {
+        self.sort(&self.by_key, |id| self.store.dictionary.keys.get(id))
+    }
+
+    /// Only the series that are new since the last call are sorted, and then merged in.
+    fn sort<K: Ord>(&self, sorted: &Mutex<Arc<[KeyId]>>, key: impl Fn(KeyId) -> K) -> Arc<[KeyId]> {
+        let (mut sorted, count) = (sorted.lock(), self.series_count());
         if sorted.len() < count as usize {
-            let mut new: Vec<_> = (sorted.len() as KeyId..count).map(|id| (self.series(id), id)).collect();
+            let mut new: Vec<_> = (sorted.len() as KeyId..count).map(|id| (key(id), id)).collect();
             new.sort_unstable();
             let (mut merged, mut old) = (Vec::with_capacity(count as usize), &sorted[..]);
             for (series, id) in new {
                 let before;
-                (before, old) = old.split_at(old.partition_point(|&old| self.series(old) < series));
+                (before, old) = old.split_at(old.partition_point(|&old| key(old) < series));
                 merged.extend(before.iter().chain([&id]));
             }
             merged.extend(old);

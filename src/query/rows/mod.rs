@@ -24,6 +24,7 @@ mod family;
 mod mutate;
 mod page;
 mod pipeline;
+mod readings;
 mod scanner;
 mod scanners;
 mod source;

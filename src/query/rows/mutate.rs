@@ -59,8 +59,8 @@ impl Rows {
     pub async fn mutate(&self, table: &str, mutations: &[Mutation<'_>]) -> Result<()> {
         let table = self.enabled_table(table)?;
         let (schema, bytes) = (table.schema(), self.check(mutations)?);
-        if schema.kind != TableKind::Plain {
-            return invalid(format!("table {} holds readings", table.name));
+        if let TableKind::Readings { salt_buckets } = schema.kind {
+            return self.mutate_readings(&table, salt_buckets, mutations).await;
         }
         if mutations.iter().all(|mutation| matches!(mutation.action, Action::Put(_))) {
             let mut batch = Batch::with_capacity(bytes);

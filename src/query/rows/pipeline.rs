@@ -15,7 +15,7 @@ const PAGE_STEPS: usize = 1 << 18;
 
 /// All that a read remembers from one page to the next.
 pub struct Pipeline {
-    times: TimeRange,
+    pub times: TimeRange,
     versions: u32,
     sieve: Option<Sieve>,
     decides_per_row: bool,

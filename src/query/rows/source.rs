@@ -3,6 +3,7 @@
 use super::error::Result;
 use super::page::CellKind;
 use super::pipeline::Drain;
+use super::readings;
 use crate::base::time::Time;
 use crate::store::{CellRead, Cells, Shape, Table, TableKind};
 use crate::table::Database;
@@ -41,10 +42,10 @@ pub trait Source {
 }
 
 /// Opens the source that suits the table, and lets `drain` take from it.
-pub fn drain(_database: &Database, table: &Table, read: CellRead, drain: &mut Drain) -> Result<()> {
+pub fn drain(database: &Database, table: &Table, read: CellRead, drain: &mut Drain) -> Result<()> {
     match table.schema().kind {
         TableKind::Plain => drain.take_from(&mut table.cells(read)?),
-        TableKind::Readings { .. } => super::error::invalid(format!("table {} holds readings", table.name)),
+        TableKind::Readings { .. } => readings::drain(&*readings::of(database, table)?, read, drain),
     }
 }
 

@@ -12,7 +12,7 @@ mod read;
 mod rejects;
 pub mod reply;
 mod routes;
-mod running;
+pub mod running;
 mod scrape;
 mod search;
 mod status;

@@ -11,6 +11,7 @@ use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, X_CONTEN
 use serde_json::json;
 
 use crate::query::QueryError;
+use crate::query::rows::RowsError;
 use crate::serve::access::Refusal;
 use crate::store;
 use crate::table::TableError;
@@ -105,6 +106,18 @@ impl From<QueryError> for Failure {
             QueryError::Busy(why) => Failure::unavailable(why),
             QueryError::Store(error) => error.into(),
         }
+    }
+}
+
+impl From<RowsError> for Failure {
+    fn from(error: RowsError) -> Failure {
+        let status = match error {
+            RowsError::UnknownTable(_) | RowsError::UnknownFamily { .. } => StatusCode::NOT_FOUND,
+            RowsError::Enabled(_) | RowsError::Exists(_) => StatusCode::CONFLICT,
+            RowsError::Invalid(_) => StatusCode::BAD_REQUEST,
+            RowsError::Disabled(_) | RowsError::Retryable(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Failure::new(status, error)
     }
 }
 
