@@ -38,7 +38,8 @@ fn newest_from(run: &[u8], bound: &[u8]) -> Option<Time> {
     let Some(digits) = bound.strip_prefix(run) else { return (bound < run).then_some(Time::MAX) };
     let is_from_bound = |time: &Time| &time_digits(*time)[..] >= digits;
     let oldest = Some(Time::MIN).filter(is_from_bound)?;
-    let step = |time: Time, bit: u32| Some(time.wrapping_add_unsigned(1_u64 << bit)).filter(is_from_bound).unwrap_or(time);
+    let step =
+        |time: Time, bit: u32| Some(time.wrapping_add_unsigned(1_u64 << bit)).filter(is_from_bound).unwrap_or(time);
     Some((0..Time::BITS).rev().fold(oldest, step))
 }
 
