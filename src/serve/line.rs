@@ -13,6 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::sync::CancellationToken;
 
 use super::access::Right;
+use super::incidents::Incidents;
 use super::listener::{Listener, Rooms, Shutdown, Stream, Unfinished};
 use super::read_buffer::read_with;
 use crate::ingest::line::{Dialect, LineStream, Precision};
@@ -28,11 +29,16 @@ const OPENING_BYTES: usize = 9;
 
 pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Arc<Readings>, shutdown: &Shutdown) {
     let (account, stop, entrance) = (ingest.account("tcp"), shutdown.requested.clone(), listener.entrance.clone());
+    let refusals = Incidents::default();
     listener.serve(shutdown, move |mut stream, visitor| {
         let (caller, peer, stop, entrance) = (visitor.caller(), visitor.peer, stop.clone(), entrance.clone());
         let intake = Intake::new(ingest.clone(), account.clone(), Some(peer));
         let lines = LineStream::new(table.clone(), Dialect { precision: Precision::Auto, framed: false });
         let allowed = caller.require(Right::Write, &table.store.name);
+        // The sender sees only a reset, so the reason is logged.
+        if let Err(why) = &allowed {
+            refusals.note(peer, format_args!("line protocol over TCP is refused: {why}; see --anonymous"));
+        }
         async move {
             let served = async {
                 allowed?;

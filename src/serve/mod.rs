@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod http;
+mod incidents;
 pub mod line;
 pub mod listener;
 pub mod metrics;

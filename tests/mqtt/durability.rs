@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use saltern::base::clock::ManualClock;
 use saltern::base::disk::MemoryDisk;
-use saltern::base::limits::Budget;
+use saltern::base::limits::{Budget, QUERY_TIME};
 use saltern::base::time::SECOND;
 use saltern::ingest::Ingest;
 use saltern::ingest::rules::Rules;
+use saltern::serve::access::Users;
 use saltern::serve::http::{self, Api};
-use saltern::serve::listener::{Listener, Shutdown};
+use saltern::serve::listener::{Listener, Settings, Shutdown};
 use saltern::serve::metrics::Metrics;
 use saltern::serve::mqtt::Mqtt;
 use saltern::serve::mqtt::broker::Broker;
@@ -42,12 +43,16 @@ impl Node {
         let workers = Arc::new(Workers::start(database.store.clone(), SyncPolicy::Always, drop).unwrap());
         let (rules, write_seconds) = (Rules::new(Vec::new()), metrics.write_seconds.clone());
         let ingest = Ingest::new(database, workers.clone(), rules, BUDGET, write_seconds).unwrap();
-        let listeners = ["mqtt", "http"].map(|name| Listener::bind(name, ([127, 0, 0, 1], 0).into(), None).unwrap());
+        let users = Users::load(ingest.database.store.clone(), BUDGET).unwrap();
+        let settings =
+            || Settings { users: users.clone(), grants: vec![], host_names: vec![], tls: None, budget: BUDGET };
+        let listeners =
+            ["mqtt", "http"].map(|name| Listener::bind(name, ([127, 0, 0, 1], 0).into(), settings()).unwrap());
         let [mqtt, http] = listeners.each_ref().map(|listener| listener.address.to_string());
         let [mqtt_listener, http_listener] = listeners;
         let broker = Broker::serve(mqtt_listener, ingest.clone(), BUDGET, &shutdown).unwrap();
         let parts = Mqtt { broker: Some(broker), subscribers: Vec::new() };
-        http::serve(http_listener, Api::new(ingest, metrics, parts), &shutdown);
+        http::serve(http_listener, Api::new(ingest, metrics, parts, Default::default(), QUERY_TIME), &shutdown);
         Node { _runtime: runtime, workers, mqtt, http }
     }
 

@@ -78,6 +78,8 @@ pub struct Connect<'a> {
     pub resumes: bool,
     pub keep_alive: u16,
     pub will: Option<Publish<'a>>,
+    pub user: Option<&'a str>,
+    pub password: Option<&'a str>,
     pub properties: Option<&'a [u8]>,
 }
 
@@ -101,10 +103,15 @@ impl<'a> Connect<'a> {
     pub fn bytes(self) -> Vec<u8> {
         let level = if self.properties.is_some() { 5 } else { 4 };
         let flags = u8::from(!self.resumes) << 1 | self.will.map_or(0, |will| 4 | u8::from(will.retain) << 5);
+        let flags = flags | u8::from(self.user.is_some()) << 7 | u8::from(self.password.is_some()) << 6;
+        let login: Vec<u8> = [self.user, self.password].into_iter().flatten().flat_map(string).collect();
         let will =
             self.will.map(|will| [properties(will.properties), string(will.topic), string(will.payload)].concat());
         let header = [&string("MQTT")[..], &[level, flags], &self.keep_alive.to_be_bytes()].concat();
-        packet(0x10, &[&header, &properties(self.properties), &string(self.client_id), &will.unwrap_or_default()])
+        packet(
+            0x10,
+            &[&header, &properties(self.properties), &string(self.client_id), &will.unwrap_or_default(), &login],
+        )
     }
 
     pub fn to(self, daemon: &Daemon) -> Peer {

@@ -11,6 +11,7 @@ use super::caller::{Caller, Standing};
 use super::origin::{check_host, check_origin};
 use super::user::{Right, Rights};
 use super::users::Users;
+use crate::serve::incidents::Incidents;
 
 /// What those without credentials may do: `read+write@10.0.0.0/8+fd00::/8`. The rights default to write.
 #[derive(Clone, Debug)]
@@ -56,6 +57,7 @@ pub struct Gate {
     host_names: Vec<String>,
     missing: Caller,
     wrong: Caller,
+    failures: Incidents,
 }
 
 impl Gate {
@@ -71,7 +73,8 @@ impl Gate {
             grants.into_iter().map(|grant| (grant.ranges, anyone(&grant.rights, CancellationToken::new()))).collect()
         };
         let missing = Caller::stranger("credentials are needed: a token, a name and password, or a client certificate");
-        Gate { users, anonymous, host_names, missing, wrong: Caller::stranger("the credentials are wrong or revoked") }
+        let wrong = Caller::stranger("the credentials are wrong or revoked");
+        Gate { users, anonymous, host_names, missing, wrong, failures: Incidents::default() }
     }
 }
 
@@ -91,9 +94,9 @@ impl Visitor {
 
     /// Who it is by its certificate or its address alone.
     pub fn caller(&self) -> Caller {
-        let Gate { users, anonymous, missing, wrong, .. } = &*self.gate;
+        let Gate { users, anonymous, missing, .. } = &*self.gate;
         if let Some(name) = self.certified.as_ref().filter(|_| users.are_in_force()) {
-            return users.named(name).unwrap_or_else(|| wrong.clone());
+            return users.named(name).unwrap_or_else(|| self.turn_away());
         }
         let holds = |ranges: &[IpNet]| ranges.is_empty() || ranges.iter().any(|it| it.contains(&self.peer.ip()));
         let granted = anonymous.iter().rfind(|(ranges, caller)| holds(ranges) && !caller.is_revoked());
@@ -102,13 +105,13 @@ impl Visitor {
 
     /// Until there is a user, credentials are passed over: InfluxDB's clients cannot be told to send none.
     pub async fn sign_in(&self, credentials: Credentials<'_>) -> Caller {
-        let Gate { users, wrong, .. } = &*self.gate;
+        let users = &self.gate.users;
         let (name, password) = match credentials {
             _ if !users.are_in_force() => return self.caller(),
             Credentials::Token(b"") | Credentials::Password { name: b"", password: b"" } => return self.caller(),
             Credentials::Token(token) => match (users.with_token(token), memchr::memchr(b':', token)) {
                 (None, Some(colon)) => (&token[..colon], &token[colon + 1..]),
-                (found, _) => return found.unwrap_or_else(|| wrong.clone()),
+                (found, _) => return found.unwrap_or_else(|| self.turn_away()),
             },
             Credentials::Password { name, password } => (name, password),
         };
@@ -121,7 +124,12 @@ impl Visitor {
             None => Box::pin(users.with_password(&text, password, self.peer.ip())).await,
             found => found,
         };
-        found.unwrap_or_else(|| wrong.clone())
+        found.unwrap_or_else(|| self.turn_away())
+    }
+
+    fn turn_away(&self) -> Caller {
+        self.gate.failures.note(self.peer, "a client has wrong or revoked credentials");
+        self.gate.wrong.clone()
     }
 
     /// Refuses a request that a web page from elsewhere has had a browser make, given its `Origin` and `Host`.

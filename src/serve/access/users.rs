@@ -63,6 +63,7 @@ struct Entry {
     /// A fast hash of the password, once that has been given. From then on no guess needs the slow one.
     proven: OnceLock<Digest>,
     hashing: tokio::sync::Mutex<()>,
+    lane_offset: usize,
 }
 
 impl Users {
@@ -124,6 +125,9 @@ impl Users {
             Notes::set(&mut batch, user.name.as_bytes(), serde_json::to_vec(user).ok().as_deref());
         }
         self.commit(&batch)?;
+        if !self.are_in_force() {
+            tracing::info!("there is a user, so every listener needs credentials or --anonymous from now on");
+        }
         self.has_users.cancel();
         users.into_iter().for_each(|user| self.index.write().insert(user));
         Ok(())
@@ -198,7 +202,7 @@ impl Users {
     }
 
     async fn try_to_prove(&self, entry: &Arc<Entry>, password: &[u8], from: IpAddr) {
-        let lane = self.lane_hasher.hash_one((from, entry.caller.name())) as usize % LANES;
+        let lane = (self.lane_hasher.hash_one(from) as usize).wrapping_add(entry.lane_offset) % LANES;
         let _turns = (self.lanes[lane].lock().await, entry.hashing.lock().await);
         if entry.proven.get().is_none() {
             let (core, entry, guess) =
@@ -220,7 +224,13 @@ impl Index {
         self.remove(&name);
         let (name, rights) = (Arc::<str>::from(name), self.rights.get_or_insert(rights.into()).clone());
         let caller = Caller::new(Standing::User(name.clone()), rights, CancellationToken::new());
-        let entry = Arc::new(Entry { caller, secret, proven: OnceLock::new(), hashing: Default::default() });
+        let entry = Arc::new(Entry {
+            caller,
+            secret,
+            proven: OnceLock::new(),
+            hashing: Default::default(),
+            lane_offset: self.by_name.len(),
+        });
         if let Some(Secret::Token { sha256 }) = &entry.secret {
             self.by_token.insert(sha256.0, entry.clone());
         }

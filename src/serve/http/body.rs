@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use hyper::body::Incoming;
 
 use super::reply::Failure;
-use crate::base::limits::BODY_PAUSE_TIME;
+use crate::base::limits::{BODY_PAUSE_TIME, GREETING_TIME};
 use crate::serve::listener::{Rooms, Unfinished};
 
 /// `None` at its end.
@@ -32,4 +32,9 @@ pub async fn whole(body: &mut Incoming, limit: usize, rooms: &Rooms) -> Result<V
         whole.extend_from_slice(&piece);
     }
     Ok(whole)
+}
+
+/// Many clients read no reply until they have sent everything, and would see a refusal only as a broken connection.
+pub async fn discard(body: &mut Incoming) {
+    let _ = tokio::time::timeout(GREETING_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }

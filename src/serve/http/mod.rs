@@ -27,7 +27,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hyper::body::Incoming;
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_TYPE, EXPECT};
 use hyper::{HeaderMap, StatusCode};
 use tokio_util::sync::CancellationToken;
 
@@ -158,12 +158,15 @@ pub fn serve(listener: Listener, api: Api, shutdown: &Shutdown) {
 
 async fn answer(api: Arc<Api>, Call { http, caller, peer, stop, entrance, watch }: Call) -> Result<Reply, Failure> {
     let route = routes::find(http.method(), http.uri().path())?;
-    let request = Request { api, peer, caller, route: route.path, stop, entrance, watch, http };
-    match route.needs.zip(Some(route.extent)) {
-        None => {}
-        Some((right, Extent::AllTables)) => request.caller.require_on_all(right)?,
-        Some((right, Extent::NamedTable)) => request.require_on_table(right, || request.url_parameters())?,
-        Some((right, Extent::OwnTables)) => request.caller.require_on_some(right)?,
+    let mut request = Request { api, peer, caller, route: route.path, stop, entrance, watch, http };
+    let allowed = route.needs.map_or(Ok(()), |right| match route.extent {
+        Extent::AllTables => Ok(request.caller.require_on_all(right)?),
+        Extent::NamedTable => request.require_on_table(right, || request.url_parameters()),
+        Extent::OwnTables => Ok(request.caller.require_on_some(right)?),
+    });
+    if allowed.is_err() && !request.http.headers().contains_key(EXPECT) {
+        body::discard(request.http.body_mut()).await;
     }
+    allowed?;
     (route.handler)(request).await
 }

@@ -96,7 +96,7 @@ pub fn gather(api: &Api, caller: &Caller) -> store::Result<Status> {
         disk_reserve_bytes: space.reserve_bytes,
         max_size_bytes: space.cap_bytes,
         damage,
-        problems: problems(api),
+        problems: problems(api, caller),
         listeners: api.listeners.clone(),
         traffic: if is_partial { Traffic::default() } else { traffic(api) },
         tables,
@@ -138,13 +138,16 @@ fn table_status(table: &Table) -> TableStatus {
     }
 }
 
-fn problems(api: &Api) -> Vec<String> {
-    let refusal = api.database().store.failure().map(|error| format!("writes are refused: {error}"));
-    refusal.into_iter().chain(api.mqtt.subscribers.iter().filter_map(|subscriber| subscriber.problem())).collect()
+/// The details name files and brokers, and are for those who may read everything.
+fn problems(api: &Api, caller: &Caller) -> Vec<String> {
+    let tell = |what: &str, details: String| if caller.may_on_all(Right::Read) { details } else { what.into() };
+    let refusal =
+        api.database().store.failure().map(|it| tell("writes are refused", format!("writes are refused: {it}")));
+    let outages = api.mqtt.subscribers.iter().filter_map(|it| Some(tell("a subscription is down", it.problem()?)));
+    refusal.into_iter().chain(outages).collect()
 }
 
 pub async fn status(request: Request) -> Result<Reply, Failure> {
-    request.caller.require_on_some(Right::Read)?;
     request.url_parameters().finish()?;
     let status = blocking(move || gather(&request.api, &request.caller)).await??;
     Ok(reply::json(StatusCode::OK, &json!(status)))
@@ -156,7 +159,7 @@ pub async fn health(_: Request) -> Result<Reply, Failure> {
 }
 
 pub async fn ready(request: Request) -> Result<Reply, Failure> {
-    match problems(&request.api).join("; ") {
+    match problems(&request.api, &request.caller).join("; ") {
         none if none.is_empty() => Ok(reply::json(StatusCode::OK, &json!({ "status": "ready" }))),
         problems => Err(Failure::unavailable(problems)),
     }

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::time::Duration;
 
 use flate2::write::MultiGzDecoder;
-use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::header::CONTENT_ENCODING;
 use serde_json::json;
@@ -30,9 +29,7 @@ const GZIP_BYTES: usize = 128 * KIB;
 pub async fn lines(mut request: Request) -> Result<Reply, Failure> {
     let outcome = store_body(&mut request).await;
     if outcome.is_err() {
-        // Many clients read no reply until they have sent everything, and would see only a broken connection.
-        let discard = async { while let Some(Ok(_)) = request.http.frame().await {} };
-        let _ = timeout(STALL_TIMEOUT, discard).await;
+        body::discard(request.http.body_mut()).await;
     }
     outcome
 }

@@ -10,7 +10,6 @@ mod tls;
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -28,6 +27,7 @@ pub use stream::Stream;
 pub use tls::{Tls, TlsFiles};
 
 use super::access::{Gate, Grant, Users, Visitor};
+use super::incidents::Incidents;
 use super::read_buffer::read_with;
 use crate::base::limits::{Budget, GREETING_TIME, KIB};
 
@@ -76,7 +76,8 @@ pub struct Entrance {
     pub gate: Arc<Gate>,
     pub rooms: Rooms,
     /// The connections that came when there were too many.
-    pub refused: AtomicU64,
+    pub(super) refused: Incidents,
+    failed_handshakes: Incidents,
     protocol: &'static Protocol,
     tls: Option<Arc<Tls>>,
     most_connections: usize,
@@ -101,7 +102,8 @@ impl Listener {
         let entrance = Arc::new(Entrance {
             gate: Arc::new(Gate::new(users, grants, on_loopback, host_names)),
             rooms: Rooms::new(budget),
-            refused: AtomicU64::new(0),
+            refused: Incidents::default(),
+            failed_handshakes: Incidents::default(),
             most_connections: budget.connections()
                 / (protocol.connection_bytes + tls.as_ref().map_or(0, |_| TLS_BYTES)),
             protocol,
@@ -136,7 +138,7 @@ impl Listener {
             while let Some((socket, peer)) = requested.run_until_cancelled(self.accept()).await {
                 let (entrance, connection, stop) = (self.entrance.clone(), connection.clone(), requested.clone());
                 let Some(place) = places.lease(1).zip(DESCRIPTORS.lease(1)) else {
-                    entrance.note_refusal();
+                    entrance.note_refusal(peer);
                     if let Some(turn) = refusals.lease(1) {
                         tasks.spawn(async move { (timeout(REFUSAL_TIME, entrance.refuse(socket, peer)).await, turn) });
                     }
@@ -176,7 +178,8 @@ impl Entrance {
             None => (Either::Left(socket), None),
             Some(tls) => {
                 let shaken = timeout(GREETING_TIME, tls.accept(socket)).await.unwrap_or_else(|late| Err(late.into()));
-                let (socket, name) = shaken.inspect_err(|error| tracing::debug!(%peer, %error, "TLS failed")).ok()?;
+                let note = |error: &_| self.failed_handshakes.note(peer, format_args!("a TLS handshake failed: {error}"));
+                let (socket, name) = shaken.inspect_err(note).ok()?;
                 (Either::Right(Box::new(socket)), name)
             }
         };
@@ -185,11 +188,9 @@ impl Entrance {
         Some((stream, Visitor::new(self.gate.clone(), peer, certified)))
     }
 
-    fn note_refusal(&self) {
-        let (name, most, count) = (self.protocol.name, self.most_connections, self.refused.fetch_add(1, Relaxed) + 1);
-        if count.is_power_of_two() {
-            tracing::warn!("--{name} has refused {count} connections: --memory allows {most}, or ulimit -n fewer");
-        }
+    fn note_refusal(&self, peer: SocketAddr) {
+        let (name, most) = (self.protocol.name, self.most_connections);
+        self.refused.note(peer, format_args!("--{name} is full: --memory allows {most} connections, ulimit -n maybe fewer"));
     }
 
     async fn refuse(&self, socket: TcpStream, peer: SocketAddr) -> Option<()> {

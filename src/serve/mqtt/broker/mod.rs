@@ -13,7 +13,6 @@ mod websocket;
 mod will;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLock;
 use serde::Serialize;
@@ -93,7 +92,7 @@ impl Broker {
         let subscriptions = self.routes.read().count();
         BrokerStatus {
             connections: self.seats.count(),
-            connections_refused: self.entrance.refused.load(Relaxed),
+            connections_refused: self.entrance.refused.count(),
             persistent_sessions: self.sessions.count(),
             subscriptions,
             relays_dropped: self.relay_room.dropped(),
