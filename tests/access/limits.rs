@@ -7,7 +7,7 @@ use super::peer::{publish, v3, v5};
 use super::*;
 
 fn small_daemon() -> Daemon {
-    Daemon::start_in(TempDir::new().unwrap(), &["--memory", "32MiB"])
+    Daemon::start_in(TempDir::new().unwrap(), &["--memory", "32MiB", "--thrift", "127.0.0.1:0"])
 }
 
 #[test]
@@ -41,10 +41,14 @@ fn whoever_stalls_within_a_greeting_or_a_large_message_is_cut_off() {
     let packet = [v3("a").bytes(), publish("a", &long).bytes()].concat();
     let upload = |path| format!("POST {path} HTTP/1.1\r\nContent-Length: 200000\r\n\r\n{long}");
     let (mut idle, mut idle_device) = (dial(&daemon, "line", b"idle v="), v3("idle").to(&daemon));
+    let mut second_head = dial(&daemon, "http", b"GET /ping HTTP/1.1\r\n\r\n");
+    read_through(&mut second_head, "\r\n\r\n");
+    second_head.write_all(b"GET /pi").unwrap();
     let stalled = [
         (dial(&secure, "http", b"\x16\x03"), ""),
         (dial(&daemon, "http", b""), ""),
-        (dial(&daemon, "http", b"GET /ping HTTP/1.1\r\n\r\nGET /pi"), "HTTP/1.1 204"),
+        (second_head, ""),
+        (dial(&daemon, "thrift", &thrift_call("get", &long.repeat(2))[..100_000]), ""),
         (dial(&daemon, "http", upload("/write").as_bytes()), "HTTP/1.1 408"),
         (dial(&daemon, "http", upload("/query").as_bytes()), "HTTP/1.1 408"),
         (dial(&daemon, "line", long.as_bytes()), ""),

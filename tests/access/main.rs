@@ -123,6 +123,12 @@ fn dial(daemon: &Daemon, listener: &str, bytes: &[u8]) -> TcpStream {
     stream
 }
 
+/// A call of HBase's Thrift API in the binary protocol, with a table as its one argument.
+fn thrift_call(method: &str, table: &str) -> Vec<u8> {
+    let string = |text: &str| [&(text.len() as u32).to_be_bytes(), text.as_bytes()].concat();
+    [&[0x80, 1, 0, 1][..], &string(method), &[0, 0, 0, 1], &[11, 0, 1], &string(table), &[0]].concat()
+}
+
 /// All that comes until the daemon closes or resets the connection.
 #[track_caller]
 fn until_ended(mut stream: impl Read) -> String {

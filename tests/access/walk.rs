@@ -125,12 +125,38 @@ fn an_anonymous_grant_holds_for_its_listener_rights_and_addresses_alone() {
 }
 
 #[test]
+fn the_thrift_listener_refuses_missing_and_under_scoped_credentials() {
+    let (guarded, authority) = tls::start(&["--thrift", "127.0.0.1:0", "--tls", "thrift"]);
+    let daemon = &guarded.daemon;
+    ["plant", "payroll"].into_iter().for_each(|table| guarded.write(table, "a v=1"));
+    guarded.add("outsider --admin plant --certificate");
+    authority.issue(daemon.directory(), "outsider");
+    let (mut stranger, mut outsider) =
+        (tls::dial_as(daemon, "thrift", None), tls::dial_as(daemon, "thrift", Some("outsider")));
+
+    // One for each kind of work.
+    let methods = "isTableEnabled isTableAvailable getColumnDescriptors getTableRegions createTable disableTable \
+                   deleteTable compact get getRow scannerOpen mutateRow deleteAllRow atomicIncrement checkAndPut";
+    for method in methods.split(' ') {
+        for (stream, refusal) in [(&mut stranger, "credentials are needed"), (&mut outsider, "\"outsider\" may not")] {
+            stream.write_all(&thrift_call(method, "payroll")).unwrap();
+            assert!(read_through(stream, refusal).contains(method));
+        }
+    }
+    outsider.write_all(&thrift_call("getTableNames", "")).unwrap();
+    // A list of one string.
+    read_through(&mut outsider, "\x0b\0\0\0\x01\0\0\0\x05plant\0");
+    guarded.revoke("outsider");
+    assert_eq!(until_ended(outsider), "");
+}
+
+#[test]
 fn a_page_from_elsewhere_stores_nothing_through_any_port() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::start_in(TempDir::new().unwrap(), &["--thrift", "127.0.0.1:0"]);
     for method in ["POST", "HEAD", "GET"] {
         let request = format!("{method} /write HTTP/1.1\r\nHost: localhost\r\nOrigin: https://example.com\r\n");
         let request = request + "Accept: a=1\r\nConnection: close\r\nContent-Length: 7\r\n\r\n\nb v=1\n";
-        for listener in ["http", "line", "mqtt"] {
+        for listener in ["http", "line", "mqtt", "thrift"] {
             let mut stream = dial(&daemon, listener, &request.as_bytes()[..2]);
             std::thread::sleep(Duration::from_millis(50));
             let _ = stream.write_all(&request.as_bytes()[2..]);

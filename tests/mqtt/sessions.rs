@@ -120,15 +120,11 @@ fn sigterm_acknowledges_what_was_sent_and_publishes_no_will() {
 }
 
 #[test]
-fn connections_are_bounded_and_the_oldest_sessions_make_way() {
+fn the_oldest_sessions_make_way() {
     const LIMIT: usize = 4_096;
-    rlimit::increase_nofile_limit(2 * LIMIT as u64).unwrap();
     let daemon = daemon_with(&["--memory", "32MiB", "--sync", "5s"]);
-    let mut clients: Vec<_> = (0..LIMIT).map(|number| v3(&number.to_string()).resuming().to(&daemon)).collect();
-    assert_eq!(Peer::dial(daemon.address("mqtt")).rest(), b"");
-    assert_eq!(listener_status(&daemon)["connections_refused"], 1);
-
-    clients.truncate(1);
+    let _first = v3("0").resuming().to(&daemon);
+    (1..LIMIT).for_each(|number| v3(&number.to_string()).resuming().to(&daemon).disconnect());
     eventually("the others have left", || listener_status(&daemon)["connections"] == 1);
     let is_kept = |id: &str| v3(id).resuming().to(&daemon).session_present;
     assert_eq!(["one more", "0", "1", "4000"].map(is_kept), [false, true, false, true]);

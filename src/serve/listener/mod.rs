@@ -178,7 +178,8 @@ impl Entrance {
             None => (Either::Left(socket), None),
             Some(tls) => {
                 let shaken = timeout(GREETING_TIME, tls.accept(socket)).await.unwrap_or_else(|late| Err(late.into()));
-                let note = |error: &_| self.failed_handshakes.note(peer, format_args!("a TLS handshake failed: {error}"));
+                let note =
+                    |error: &_| self.failed_handshakes.note(peer, format_args!("a TLS handshake failed: {error}"));
                 let (socket, name) = shaken.inspect_err(note).ok()?;
                 (Either::Right(Box::new(socket)), name)
             }
@@ -190,7 +191,8 @@ impl Entrance {
 
     fn note_refusal(&self, peer: SocketAddr) {
         let (name, most) = (self.protocol.name, self.most_connections);
-        self.refused.note(peer, format_args!("--{name} is full: --memory allows {most} connections, ulimit -n maybe fewer"));
+        self.refused
+            .note(peer, format_args!("--{name} is full: --memory allows {most} connections, ulimit -n maybe fewer"));
     }
 
     async fn refuse(&self, socket: TcpStream, peer: SocketAddr) -> Option<()> {

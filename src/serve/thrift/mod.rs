@@ -10,15 +10,16 @@ mod wire;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::io::AsyncWriteExt;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::access::Visitor;
+use super::access::Caller;
 use super::listener::{Listener, Shutdown, Stream};
 use super::read_buffer::read_with;
-use crate::base::limits::STALL_TIME;
+use crate::base::limits::{GREETING_TIME, Pace};
 use crate::ingest::Ingest;
 use inbox::Inbox;
 use service::Service;
@@ -31,7 +32,15 @@ pub fn serve(listener: Listener, ingest: &Arc<Ingest>, shutdown: &Shutdown) {
         // A token of its own, so that connections do not share a lock each time that they wait.
         let (service, stop, inbox) = (service.clone(), stop.child_token(), Inbox::new(room.empty_lease(), most_bytes));
         async move {
-            if let Err(error) = converse(&mut stream, &visitor, &service, inbox, &stop).await {
+            let caller = visitor.caller();
+            let conversation = tokio::select! {
+                biased;
+                () = caller.revoked() => Ok(()),
+                // A stranger is told why its calls fail, but cannot keep a place.
+                () = sleep(GREETING_TIME), if caller.is_stranger() => Ok(()),
+                conversation = converse(&mut stream, &caller, &service, inbox, &stop) => conversation,
+            };
+            if let Err(error) = conversation {
                 tracing::debug!(peer = %visitor.peer, %error, "closing a Thrift connection");
             }
         }
@@ -41,22 +50,26 @@ pub fn serve(listener: Listener, ingest: &Arc<Ingest>, shutdown: &Shutdown) {
 /// Answers one call after another, until the client or the daemon has had enough.
 async fn converse(
     stream: &mut Stream,
-    visitor: &Visitor,
+    caller: &Caller,
     service: &Service,
     mut inbox: Inbox,
     stop: &CancellationToken,
 ) -> io::Result<()> {
-    let mut stopped = pin!(stop.cancelled());
+    let (mut stopped, mut pace) = (pin!(stop.cancelled()), None);
     loop {
         while let Some(message) = inbox.next().map_err(io::Error::other)? {
-            let reply = service.answer(&visitor.caller(), &message).await;
+            let reply = service.answer(caller, &message).await;
             inbox.finish_message();
+            pace = None;
             stream.write_all(&reply).await?;
             stream.flush().await?;
         }
-        let is_large = inbox.is_large();
+        pace = pace.or_else(|| inbox.is_large().then(|| Pace::new(Instant::now())));
         let read = read_with(stream, |bytes| inbox.add(bytes));
-        let read = async { if is_large { timeout(STALL_TIME, read).await? } else { read.await } };
+        let read = async {
+            let Some(pace) = &mut pace else { return read.await };
+            timeout_at(pace.due().into(), read).await?.inspect(|&len| pace.note(len, Instant::now()))
+        };
         tokio::select! {
             biased;
             () = &mut stopped => return Ok(()),
