@@ -9,6 +9,7 @@ mod pace;
 mod progress;
 mod query;
 mod readers;
+mod regions;
 mod report;
 mod send;
 mod verify;
@@ -26,6 +27,7 @@ use clap::Parser;
 use fleet::readings_of_group;
 use options::{Options, Plan};
 use progress::Progress;
+use regions::Writes;
 use report::Report;
 use send::Tally;
 
@@ -52,10 +54,14 @@ fn run(plan: &Plan) -> Result<ExitCode> {
     }
 
     rlimit::increase_nofile_limit(u64::MAX)?;
+    let before = plan.has_api().then(|| Writes::ask(&plan.api())).flatten();
     let report = load(plan);
     if options.output.is_none() {
         write!(stdout(), "{report}")?;
     }
+    let writes =
+        before.filter(|_| report.failures().next().is_none()).and_then(|it| Some(Writes::ask(&plan.api())?.since(&it)));
+    write!(stdout(), "{}", writes.unwrap_or_default())?;
     let status = match report.failures().next() {
         None => ExitCode::SUCCESS,
         Some(failure) if options.verify => {

@@ -10,6 +10,7 @@ use saltern::cli::Login;
 use crate::api::Api;
 use crate::fleet::{Fleet, Payload, SECOND, Shape, Time};
 
+const DEFAULT_URL: &str = "http://127.0.0.1:8086";
 const DEFAULT_READINGS: u64 = 1_000_000;
 
 /// The years in which the daemon cannot mistake the unit of an epoch number: 2001 to 2099.
@@ -72,9 +73,13 @@ pub struct Options {
     /// How the readings are sent
     #[arg(long, value_enum, default_value_t = Protocol::Http, help_heading = "Target")]
     pub protocol: Protocol,
-    /// The HTTP API, which also serves --readers and --verify
-    #[arg(long, default_value = "http://127.0.0.1:8086", help_heading = "Target")]
-    url: String,
+    /// The HTTP API, which also serves --readers and --verify [default: http://127.0.0.1:8086]
+    #[arg(long, help_heading = "Target")]
+    url: Option<String>,
+    /// HTTP: the table to write to, in place of `readings`
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["output", "readers", "verify", "verify_only"])]
+    #[arg(help_heading = "Target")]
+    pub table: Option<String>,
     #[command(flatten, next_help_heading = "Target")]
     pub login: Login,
     /// The listener for line protocol over TCP
@@ -133,6 +138,7 @@ impl Plan {
     pub fn new(options: Options) -> Result<Plan> {
         let carries_json = options.protocol == Protocol::Mqtt || options.output.is_some();
         ensure!(options.payload == Payload::Line || carries_json, "--payload json needs --protocol mqtt or --output");
+        ensure!(options.table.is_none() || options.protocol == Protocol::Http, "--table needs --protocol http");
 
         // Under a label of its own, a run cannot pass or fail on what another one stored.
         let new_label = || (0..8).map(|_| fastrand::lowercase()).collect();
@@ -153,8 +159,13 @@ impl Plan {
         };
         ensure!(readings <= fleet.capacity(), "the readings' times would pass the year 2262: shorten --interval");
         let connections = if options.output.is_some() { 1 } else { options.connections.min(fleet.devices) };
-        let api = Api::new(&options.url, options.timeout, &options.login)?;
+        let api = Api::new(options.url.as_deref().unwrap_or(DEFAULT_URL), options.timeout, &options.login)?;
         Ok(Plan { options, fleet, readings, connections, api })
+    }
+
+    /// Whether the HTTP API is known to belong to whatever gets the readings.
+    pub fn has_api(&self) -> bool {
+        self.options.output.is_none() && (self.options.protocol == Protocol::Http || self.options.url.is_some())
     }
 
     pub fn api(&self) -> Api {
@@ -217,6 +228,7 @@ mod tests {
             "--start 1970-01-01T00:00:00Z",
             "--payload json",
             "--output file --verify",
+            "--table t --protocol tcp",
             "--devices 1 --interval 1year",
         ] {
             assert!(plan(arguments).is_err(), "{arguments}");

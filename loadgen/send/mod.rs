@@ -48,8 +48,10 @@ pub fn run(plan: &Plan, index: u64, group: Group, start: Instant, progress: &Pro
 
 fn over_http(feed: &mut Feed, plan: &Plan) -> Result<()> {
     let (api, mut body) = (plan.api(), Vec::new());
+    let table = form_urlencoded::byte_serialize(plan.options.table.as_deref().unwrap_or("readings").as_bytes());
+    let path = format!("/write?db={}&precision=ns", String::from_iter(table));
     while let Some(batch) = feed.next_lines(&mut body) {
-        api.post("/write?db=readings&precision=ns", &body)?;
+        api.post(&path, &body)?;
         feed.acknowledge(batch, Instant::now());
     }
     Ok(())

@@ -68,6 +68,11 @@ pub const REGIONS: usize = 1_024;
 /// The scanners that one listener keeps open, and for how long it keeps one that is not used.
 pub const SCANNERS: usize = 1_024;
 pub const SCANNER_IDLE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
+pub const ROWKEY_TEMPLATE_BYTES: usize = KIB;
+/// The longest command of the shell, and how deep its brackets nest.
+pub const SHELL_COMMAND_BYTES: usize = MIB;
+pub const SHELL_COMMAND_LINES: usize = 2_000;
+pub const SHELL_NESTING: usize = 16;
 
 /// Input that holds shared memory until it is whole must come this fast, and may fall behind for only so long.
 pub const SLOWEST_BYTES_A_SECOND: u32 = 2_048;

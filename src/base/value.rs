@@ -63,6 +63,18 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The value as a cell of HBase's holds it: a string as itself, and a float with a point or an exponent.
+    #[inline]
+    pub fn write_text(self, out: &mut Vec<u8>) {
+        match self {
+            Value::Float(float) => out.extend(zmij::Buffer::new().format(float).as_bytes()),
+            Value::Int(int) => out.extend(itoa::Buffer::new().format(int).as_bytes()),
+            Value::Uint(uint) => out.extend(itoa::Buffer::new().format(uint).as_bytes()),
+            Value::Bool(flag) => out.extend(if flag { "true" } else { "false" }.as_bytes()),
+            Value::Text(_) | Value::Bytes(_) => out.extend(self.to_parts().1),
+        }
+    }
+
     /// The inverse of [`Value::to_parts`].
     #[inline]
     pub fn from_parts(kind: Kind, word: u64, bytes: &'a [u8]) -> Value<'a> {
@@ -75,4 +87,9 @@ impl<'a> Value<'a> {
             Kind::Bytes => Value::Bytes(bytes),
         }
     }
+}
+
+/// Whether a terminal shows a character, and is not told by it to move the cursor or reverse what follows.
+pub fn is_printable(character: char) -> bool {
+    !character.is_control() && !matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

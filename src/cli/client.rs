@@ -50,8 +50,18 @@ impl Client {
 
     /// Posts a body. Returns the status, whatever it is, and the reply if that is JSON.
     pub fn send(&self, path: &str, parameters: &Parameters, body: &[u8]) -> Result<(u16, Value)> {
-        let (status, reply) = self.reply(self.agent()?.post(self.address(path, parameters)).send(body))?;
+        let (status, reply) = self.exchange(path, parameters, body)?;
         Ok((status.as_u16(), parse(reply).unwrap_or_default()))
+    }
+
+    /// The same with any reply, to be read as it arrives.
+    pub fn exchange(
+        &self,
+        path: &str,
+        parameters: &Parameters,
+        body: &[u8],
+    ) -> Result<(ureq::http::StatusCode, impl BufRead + use<>)> {
+        self.reply(self.agent()?.post(self.address(path, parameters)).send(body))
     }
 
     fn agent(&self) -> Result<ureq::Agent> {

@@ -36,6 +36,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("status", &["status", "status --format json"]),
     ("rejects", &["rejects", "rejects --replay"]),
     ("explain", &["explain home/kitchen '{\"temp\":21.5}'", "explain plant/pump - --schemas schemas < payload.json"]),
+    ("shell", &["shell", "shell setup.hbase --url http://127.0.0.1:8086", "shell --keep-going < commands.txt"]),
     ("flush", &["flush"]),
     ("compact", &["compact --url http://127.0.0.1:8086"]),
     ("check", &["check", "check --data-dir /var/lib/saltern --set-aside"]),

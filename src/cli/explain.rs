@@ -17,6 +17,7 @@ use crate::store::TableKind;
 use crate::table::rowkey::rowkey;
 use crate::table::series::Series;
 use crate::table::settings::{TableSettings, schema_for};
+use crate::table::template::Template;
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -61,7 +62,7 @@ impl Explain {
         let mut rows = vec![row("rule", &rule)];
         outcomes.iter().for_each(|outcome| add_rows(&mut rows, outcome, &tables));
         table::print(out, "", &rows)?;
-        if outcomes.iter().any(|outcome| matches!(outcome, Explained::Rejected { .. })) {
+        if rows.iter().any(|row| row.first().is_some_and(|label| label == "rejected")) {
             out.flush()?;
             bail!("the message, or a part of it, would be rejected");
         }
@@ -77,8 +78,16 @@ fn add_rows(rows: &mut Vec<Vec<String>>, outcome: &Explained, tables: &[TableSet
     match outcome {
         Explained::Reading { table, series, time, time_source, fields } => {
             rows.extend([Vec::new(), row("table", table), row("series", series)]);
-            if let TableKind::Readings { salt_buckets } = schema_for(table, tables).kind {
+            let schema = schema_for(table, tables);
+            if let TableKind::Readings { salt_buckets } = schema.kind {
                 rows.push(row("rowkey", &rowkey(Series(series), salt_buckets, *time)));
+            } else if let Some(template) = Template::of(&schema) {
+                let mut keys = Vec::from_iter(fields.iter().map(|it| template.rowkey(Series(series), &it.name, *time)));
+                keys.dedup();
+                rows.extend(
+                    keys.iter()
+                        .map(|key| key.as_ref().map_or_else(|why| row("rejected", why), |key| row("rowkey", key))),
+                );
             }
             rows.push(row("time", &format!("{} ({time_source})", to_rfc3339(*time))));
             for (index, ExplainedField { name, value, kind }) in fields.iter().enumerate() {

@@ -17,6 +17,7 @@ mod plot;
 mod progress;
 mod read;
 mod reply;
+mod shell;
 mod table;
 mod tail;
 mod users;
@@ -57,6 +58,8 @@ enum Command {
     Rejects(operate::Rejects),
     /// Show what an MQTT message would become; needs no daemon
     Explain(explain::Explain),
+    /// Run HBase's shell commands: create, put, get, scan and the rest
+    Shell(shell::Shell),
     /// Move everything in memory into store files, and trim the log
     Flush(client::Client),
     /// Rewrite the store files without what was deleted, overwritten or has expired
@@ -91,6 +94,7 @@ pub fn main() -> ExitCode {
         Command::Status(status) => status.run(out),
         Command::Rejects(rejects) => rejects.run(out),
         Command::Explain(explain) => explain.run(out),
+        Command::Shell(shell) => shell.run(out),
         Command::Flush(client) => operate::maintain(&client, "/api/v1/flush", out),
         Command::Compact(client) => operate::maintain(&client, "/api/v1/compact", out),
         Command::Backup(backup) => backup.run(out),

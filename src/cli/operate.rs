@@ -60,6 +60,9 @@ impl Status {
             writeln!(out, "problem: {}", cell(problem))?;
         }
 
+        for warning in items(&status["rowkey_warnings"]) {
+            writeln!(out, "warning: {}", cell(warning))?;
+        }
         for damage in items(&status["damage"]) {
             writeln!(out, "damage: {}", cell(&damage["description"]))?;
         }

@@ -102,7 +102,8 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     }
     if let Some(listener) = line {
         banner += &format!("  line  {}\n", listener.url());
-        line::serve(listener, ingest.clone(), database.table_or_create(DEFAULT_TABLE)?, &shutdown);
+        let table = database.destination_or_create(options.line_table.as_deref().unwrap_or(DEFAULT_TABLE))?;
+        line::serve(listener, ingest.clone(), table, &shutdown);
     }
     if let Some(listener) = thrift {
         banner += &format!("  thrift {}\n", listener.url());

@@ -71,6 +71,10 @@ pub struct Options {
     #[arg(long, env = "SALTERN_LINE", value_name = "ADDR")]
     pub line: Option<Text<Address>>,
 
+    /// The table that lines over TCP go to [default: readings]
+    #[arg(long, env = "SALTERN_LINE_TABLE", value_name = "NAME")]
+    pub line_table: Option<String>,
+
     /// The address for HBase's Thrift 1 API, as in 127.0.0.1:9090 [default: off]
     #[arg(long, env = "SALTERN_THRIFT", value_name = "ADDR")]
     pub thrift: Option<Text<Address>>,
@@ -141,6 +145,7 @@ impl Options {
             rest: self.rest.or(file.rest),
             line: self.line.or(file.line),
             thrift: self.thrift.or(file.thrift),
+            line_table: self.line_table.or(file.line_table),
             mqtt: self.mqtt.or(file.mqtt),
             subscribe: if self.subscribe.is_empty() { file.subscribe } else { self.subscribe },
             topic: if self.topic.is_empty() { file.topic } else { self.topic },

@@ -11,10 +11,12 @@ use super::line::{BadLine, Dialect, LineSink, Precision, read_lines};
 use super::message::{Message, Outcome, Reading};
 use super::rejects::{Origin, Reject, Sender};
 use super::rules::{Rule, Rules, Template};
+use super::writers::{AnyWriter, Writers};
 use super::{ALIAS_PREFIX, BATCH_BYTES, Ingest, Receipt};
 use crate::base::time::Time;
 use crate::store::{self, Batch};
-use crate::table::{Notes, Readings, TableError, Writer};
+use crate::table::template::When;
+use crate::table::{Destination, Notes};
 
 thread_local! {
     static DECODER: RefCell<Decoder> = RefCell::default();
@@ -22,11 +24,9 @@ thread_local! {
 
 /// It holds no buffer between batches, so an idle connection costs little.
 pub struct Intake {
-    writers: Vec<Writer>,
+    writers: Writers,
     ledger: Ledger,
     rules: Option<Arc<Rules>>,
-    /// A table could not be created, so the batch is incomplete and must not be acknowledged.
-    failure: Option<store::Error>,
     requests: Vec<(String, Vec<u8>)>,
 }
 
@@ -41,17 +41,16 @@ pub struct Taken {
 impl Intake {
     pub fn new(ingest: Arc<Ingest>, account: Arc<Account>, peer: Option<SocketAddr>) -> Intake {
         Intake {
-            writers: Vec::new(),
+            writers: Writers::default(),
             ledger: Ledger::new(ingest, account, peer),
             rules: None,
-            failure: None,
             requests: Vec::new(),
         }
     }
 
     /// The size of what has been taken since the last submit.
     pub fn bytes(&self) -> usize {
-        self.writers.iter().map(|writer| writer.batch.bytes().len()).sum::<usize>() + self.ledger.notes.bytes().len()
+        self.writers.total(|batch| batch.bytes().len()) + self.ledger.notes.bytes().len()
     }
 
     /// Whether there is nothing to submit, not even a count.
@@ -61,7 +60,7 @@ impl Intake {
 
     /// The readings taken since the last submit.
     pub fn readings(&self) -> u64 {
-        self.writers.iter().map(|writer| writer.batch.puts() as u64).sum()
+        self.writers.readings()
     }
 
     pub fn bad_lines(&self) -> &BadLines {
@@ -76,19 +75,30 @@ impl Intake {
     /// Takes whole lines. See [`read_lines`].
     pub(super) fn lines(
         &mut self,
-        table: &Arc<Readings>,
+        table: &Destination,
         text: &[u8],
         dialect: Dialect,
         more_follows: bool,
         newlines: &mut u64,
     ) -> usize {
-        let writer = writer_for(&mut self.writers, table, (text.len() * 2).min(BATCH_BYTES * 2));
+        let writer = match table {
+            Destination::Readings(table) => {
+                AnyWriter::Readings(self.writers.of(table, (text.len() * 2).min(BATCH_BYTES * 2)))
+            }
+            Destination::Templated(name) => match self.writers.named(&self.ledger.ingest.database, name) {
+                Ok(writer) => writer,
+                Err(_) => {
+                    self.writers.failure.get_or_insert(store::Error::Dropped { table: name.clone() });
+                    return text.len();
+                }
+            },
+        };
         let mut sink =
             LinesOfStream { ledger: &mut self.ledger, table, precision: dialect.precision, replayable: true };
         read_lines(text, dialect, more_follows, newlines, writer, &mut sink)
     }
 
-    pub(super) fn reject_incomplete(&mut self, table: &Readings, line: BadLine) {
+    pub(super) fn reject_incomplete(&mut self, table: &Destination, line: BadLine) {
         LinesOfStream { ledger: &mut self.ledger, table, precision: Precision::Auto, replayable: false }.bad_line(line);
     }
 
@@ -151,12 +161,12 @@ impl Intake {
     fn outcome(&mut self, rules: &Rules, message: &Message, outcome: Outcome, faults: &mut Faults) {
         match outcome {
             Outcome::Reading(reading) => self.reading(&reading).unwrap_or_else(|reason| faults.add(reason)),
-            Outcome::Lines { table, text, untimed } => match self.writer_index(table) {
-                Ok(index) => {
+            Outcome::Lines { table, text, untimed } => match self.writers.named(&self.ledger.ingest.database, table) {
+                Ok(writer) => {
                     let mut sink =
                         LinesOfMessage { ledger: &mut self.ledger, rules, topic: message.topic, untimed, faults };
                     let dialect = Dialect { precision: Precision::Auto, framed: true };
-                    read_lines(text, dialect, false, &mut 0, &mut self.writers[index], &mut sink);
+                    read_lines(text, dialect, false, &mut 0, writer, &mut sink);
                 }
                 Err(reason) => faults.add(reason),
             },
@@ -172,25 +182,17 @@ impl Intake {
     }
 
     fn reading(&mut self, reading: &Reading) -> Result<(), String> {
-        let index = self.writer_index(reading.table)?;
+        let writer = self.writers.named(&self.ledger.ingest.database, reading.table)?;
         let time = reading.time.unwrap_or_else(|| self.ledger.take_arrival());
-        self.writers[index].put(reading.series, time, reading.fields())?;
+        match writer {
+            AnyWriter::Readings(writer) => writer.put(reading.series, time, reading.fields())?,
+            AnyWriter::Templated(writer) => {
+                let when = reading.time.map_or(When::Arrival(time), When::At);
+                writer.put(reading.series, when, &reading.fields().collect())?;
+            }
+        }
         self.ledger.tally.unusable_times += u64::from(reading.time_unusable);
         Ok(())
-    }
-
-    fn writer_index(&mut self, table: &str) -> Result<usize, String> {
-        if let Some(index) = self.writers.iter().position(|writer| writer.table().name == table) {
-            return Ok(index);
-        }
-        let table = self.ledger.ingest.database.table_or_create(table).map_err(|error| {
-            if let TableError::Store(error) = &error {
-                self.failure = Some(error.clone());
-            }
-            error.to_string()
-        })?;
-        writer_for(&mut self.writers, &table, 0);
-        Ok(self.writers.len() - 1)
     }
 
     /// Sets or removes one of the daemon's [`Notes`], in the same commit as the readings.
@@ -208,7 +210,7 @@ impl Intake {
         (self.ledger.arrivals, self.ledger.saves_rejects) = (reject.time..Time::MAX, false);
         match &reject.origin {
             Origin::Line { table, precision, .. } => {
-                let Some(table) = self.ledger.ingest.database.table(table) else { return false };
+                let Some(table) = self.ledger.ingest.database.destination(table) else { return false };
                 self.lines(&table, &reject.input, Dialect { precision: *precision, framed: true }, false, &mut 0);
             }
             Origin::Message { topic, retained, sender: Sender { user, client_id, is_incomplete, permit } } => {
@@ -236,16 +238,17 @@ impl Intake {
     /// If `awaited`, the receipt comes once this and all earlier batches are durable; otherwise once it is readable.
     /// If the returned future is dropped before it is ready, nothing is queued and the intake keeps its batch.
     pub async fn submit(&mut self, awaited: bool) -> Receipt {
-        let capacity = self.writers.iter().map(|writer| writer.batch.capacity()).sum::<usize>();
+        let capacity = self.writers.total(Batch::capacity);
         let room = self.ledger.ingest.reserve(capacity + self.ledger.notes.capacity()).await;
         let tally = Tally { stored: self.readings(), ..std::mem::take(&mut self.ledger.tally) };
         self.renew_arrivals();
         let Ledger { ingest, account, notes, .. } = &mut self.ledger;
-        let batches = self.writers.drain(..).map(|writer| (writer.table().clone(), writer.batch));
-        let batches = batches.chain([(ingest.database.notes.table.clone(), std::mem::take(notes))]);
-        let batches = batches.filter(|(_, batch)| !batch.bytes().is_empty()).collect();
+        let (mut batches, leases) = self.writers.finish();
+        batches.push((ingest.database.notes.table.clone(), std::mem::take(notes)));
+        batches.retain(|(_, batch)| !batch.bytes().is_empty());
         self.rules = None;
-        ingest.enqueue(self.failure.take().map_or(Ok(batches), Err), awaited, room, Some((account.clone(), tally)))
+        let batches = self.writers.failure.take().map_or(Ok(batches), Err);
+        ingest.enqueue(batches, awaited, (room, leases), Some((account.clone(), tally)))
     }
 }
 
@@ -258,12 +261,4 @@ fn sender_of(message: &Message, rule: &Rule) -> Sender {
         is_incomplete: (user, client_id) != (message.user, message.client_id),
         permit: message.permit.cloned(),
     }
-}
-
-fn writer_for<'a>(writers: &'a mut Vec<Writer>, table: &Arc<Readings>, capacity: usize) -> &'a mut Writer {
-    let index = writers.iter().position(|writer| Arc::ptr_eq(writer.table(), &table.store)).unwrap_or_else(|| {
-        writers.push(Writer::new(table.clone(), Batch::with_capacity(capacity)));
-        writers.len() - 1
-    });
-    &mut writers[index]
 }

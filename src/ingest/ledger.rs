@@ -12,7 +12,7 @@ use super::rejects::{Origin, Reject};
 use super::rules::Rules;
 use crate::base::time::Time;
 use crate::store::Batch;
-use crate::table::Readings;
+use crate::table::Destination;
 
 /// Arrival times are taken from the clock this many at a time.
 const ARRIVALS_AT_ONCE: usize = 1_024;
@@ -98,7 +98,7 @@ impl Faults {
 /// Each bad line of a stream is saved by itself.
 pub(super) struct LinesOfStream<'a> {
     pub ledger: &'a mut Ledger,
-    pub table: &'a Readings,
+    pub table: &'a Destination,
     pub precision: Precision,
     pub replayable: bool,
 }
@@ -121,7 +121,7 @@ impl LineSink for LinesOfStream<'_> {
             let reason = "too many bad lines at once to save them all";
             return ledger.ingest.rejects.notice(&ledger.account.source, None, reason, true, 1, time);
         }
-        let origin = Origin::Line { table: self.table.store.name.clone(), number, precision: self.precision };
+        let origin = Origin::Line { table: self.table.name().into(), number, precision: self.precision };
         ledger.save(time, reason, origin, self.replayable, text);
     }
 }

@@ -12,6 +12,7 @@ pub mod payload;
 mod permit;
 mod rejects;
 pub mod rules;
+mod writers;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -157,12 +158,12 @@ impl Ingest {
         self: &Arc<Self>,
         batches: store::Result<Batches>,
         awaited: bool,
-        room: Option<OwnedSemaphorePermit>,
+        held_until_done: impl Send + 'static,
         entry: Option<(Arc<Account>, Tally)>,
     ) -> Receipt {
         let (ingest, queued, (sender, receiver)) = (self.clone(), Instant::now(), oneshot::channel());
         let done = move |outcome: store::Result<()>| {
-            drop(room);
+            drop(held_until_done);
             if let Some((account, tally)) = entry {
                 ingest.settle(&account, tally, &outcome);
             }

@@ -39,6 +39,9 @@ impl Plan {
     pub fn take(parameters: &mut Parameters, database: &Database) -> Result<Plan> {
         let name = parameters.take_text("table")?.unwrap_or_else(|| DEFAULT_TABLE.into());
         let table = database.table(&name).ok_or_else(|| {
+            if let Some(why) = database.why_not_readings(&name) {
+                return QueryError::Invalid(why);
+            }
             let names: Vec<String> = database.tables().iter().take(20).map(|table| table.store.name.clone()).collect();
             QueryError::NotFound(format!("there is no table {name:?}; there are {}", names.join(", ")))
         })?;

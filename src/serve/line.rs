@@ -18,7 +18,7 @@ use super::listener::{Listener, Rooms, Shutdown, Stream, Unfinished};
 use super::read_buffer::read_with;
 use crate::ingest::line::{Dialect, LineStream, Precision};
 use crate::ingest::{BATCH_BYTES, Ingest, Intake};
-use crate::table::Readings;
+use crate::table::Destination;
 
 /// During shutdown, a connection is read until it has been quiet for this long.
 const DRAIN_PAUSE: Duration = Duration::from_millis(200);
@@ -27,14 +27,14 @@ const OTHER_PROTOCOLS: [&[u8]; 8] =
     [b"GET /", b"HEAD /", b"POST /", b"PUT /", b"PATCH /", b"DELETE /", b"OPTIONS /", b"\x16\x03"];
 const OPENING_BYTES: usize = 9;
 
-pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Arc<Readings>, shutdown: &Shutdown) {
+pub fn serve(listener: Listener, ingest: Arc<Ingest>, table: Destination, shutdown: &Shutdown) {
     let (account, stop, entrance) = (ingest.account("tcp"), shutdown.requested.clone(), listener.entrance.clone());
     let refusals = Incidents::default();
     listener.serve(shutdown, move |mut stream, visitor| {
         let (caller, peer, stop, entrance) = (visitor.caller(), visitor.peer, stop.clone(), entrance.clone());
         let intake = Intake::new(ingest.clone(), account.clone(), Some(peer));
         let lines = LineStream::new(table.clone(), Dialect { precision: Precision::Auto, framed: false });
-        let allowed = caller.require(Right::Write, &table.store.name);
+        let allowed = caller.require(Right::Write, table.name());
         // The sender sees only a reset, so the reason is logged.
         if let Err(why) = &allowed {
             refusals.note(peer, format_args!("line protocol over TCP is refused: {why}; see --anonymous"));

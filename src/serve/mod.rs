@@ -9,4 +9,5 @@ pub mod metrics;
 pub mod mqtt;
 mod read_buffer;
 pub mod rest;
+pub mod shell;
 pub mod thrift;

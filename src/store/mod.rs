@@ -65,7 +65,7 @@ pub use merge::{Scan, Shortcut};
 pub use read::TimedValue;
 pub use reader::{Reader, Snapshot};
 pub use restoration::Restoration;
-pub use schema::{Family, Schema, Storage, TableKind};
+pub use schema::{Family, RowkeyTemplate, Schema, Storage, TableKind};
 pub use space::Space;
 pub use table::{FileStatus, Observer, RegionStatus, Table};
 pub use workers::{SyncPolicy, Workers, Write};

@@ -11,6 +11,16 @@ pub struct Schema {
     pub families: Vec<Family>,
     /// A region that grows past this is split.
     pub region_bytes: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rowkey: Option<RowkeyTemplate>,
+}
+
+/// How readings become rows of a plain table. The store only keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RowkeyTemplate {
+    pub pattern: String,
+    pub salt_buckets: u16,
+    pub time_zone: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +102,7 @@ impl Schema {
             kind: self.kind,
             families: self.families.iter().map(updated).collect(),
             region_bytes: other.region_bytes,
+            rowkey: self.rowkey.clone(),
         }
     }
 
@@ -119,7 +130,7 @@ mod tests {
     #[test]
     fn new_settings_change_neither_the_kind_nor_the_list_of_families() {
         let family = |name: &str, ttl| Family::new(name, None, ttl);
-        let schema = |kind, families, region_bytes| Schema { kind, families, region_bytes };
+        let schema = |kind, families, region_bytes| Schema { kind, families, region_bytes, rowkey: None };
         let old = schema(TableKind::Plain, vec![family("a", Some(1)), family("b", None)], 1);
         let new = schema(TableKind::Readings { salt_buckets: 4 }, vec![family("b", Some(2)), family("c", None)], 2);
         let expected = schema(TableKind::Plain, vec![family("a", Some(1)), family("b", Some(2))], 2);

@@ -7,11 +7,13 @@ use std::sync::atomic::AtomicUsize;
 use parking_lot::{Mutex, RwLock};
 
 use super::catalog::CatalogBudget;
+use super::destination::TemplatedTables;
 use super::latest::LatestCache;
 use super::notes::Notes;
 use super::readings::Readings;
 use super::rowkey::split_keys;
 use super::settings::{TableSettings, check_table_name, is_evictable, schema_for};
+use super::template::Template;
 use crate::base::limits::{Budget, TABLES};
 use crate::store::{self, Family, Schema, Store, Table, TableKind};
 
@@ -36,7 +38,8 @@ pub struct Database {
     pub query_bytes: Arc<AtomicUsize>,
     tables: RwLock<BTreeMap<String, Arc<Readings>>>,
     /// Held while a table is created, altered or dropped.
-    settings: Mutex<Vec<TableSettings>>,
+    pub(super) settings: Mutex<Vec<TableSettings>>,
+    pub(super) templated: TemplatedTables,
     catalog_budget: CatalogBudget,
     latest_cache: Arc<LatestCache>,
     /// How many regions a new table starts with.
@@ -59,13 +62,14 @@ impl Database {
             store: Arc::new(store),
             tables: RwLock::default(),
             settings: Mutex::default(),
+            templated: Mutex::default(),
             catalog_budget: CatalogBudget::new(budget.catalogs()),
             latest_cache: LatestCache::new(budget.latest_cache()),
             regions,
         };
         database.store.tables().into_iter().for_each(|table| drop(database.adopt(table)));
         database.apply_settings(settings)?;
-        database.table_or_create(DEFAULT_TABLE)?;
+        database.destination_or_create(DEFAULT_TABLE)?;
         Ok(database)
     }
 
@@ -89,9 +93,12 @@ impl Database {
         }
         self.check_room_for(name)?;
         let schema = schema_for(name, &settings);
-        let splits = salt_buckets(&schema).map_or(Vec::new(), |buckets| split_keys(buckets, self.regions));
+        let splits = match Template::of(&schema) {
+            Some(template) => template.split_keys(),
+            None => salt_buckets(&schema).map_or(Vec::new(), |buckets| split_keys(buckets, self.regions)),
+        };
         let table = self.store.create_table(name, schema, &splits)?;
-        self.adopt(table).ok_or_else(|| TableError::Invalid(format!("table {name:?} is not a readings table")))
+        self.adopt(table).ok_or_else(|| TableError::Invalid(self.why_not_readings(name).unwrap_or_default()))
     }
 
     /// Creates a plain table, cut into regions at `splits`, which are sorted. Gives `None` if the name is taken.
@@ -108,6 +115,10 @@ impl Database {
         }
         self.check_room_for(name)?;
         let schema = Schema { kind: TableKind::Plain, families, ..schema_for(name, &settings) };
+        if schema.rowkey.is_some() {
+            let why = format!("a schema file gives table {name:?} a rowkey template, so its first reading creates it");
+            return Err(TableError::Invalid(why));
+        }
         Ok(Some(self.store.create_table(name, schema, splits)?))
     }
 
@@ -165,9 +176,12 @@ impl Database {
                 return Err(TableError::Invalid(reason));
             }
         }
+        self.check_templates(&settings)?;
+        self.apply_to_templated(&settings)?;
         for table in self.tables() {
             let (old, new) = (table.store.schema(), schema_for(&table.store.name, &settings));
-            let new = Schema { kind: old.kind, ..new };
+            let families = vec![Family { ttl: new.families[0].ttl, ..old.families[0].clone() }];
+            let new = Schema { families, region_bytes: new.region_bytes, ..(*old).clone() };
             if *old != new {
                 self.store.alter_table(&table.store, new)?;
                 table.latest.clear();

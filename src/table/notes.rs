@@ -23,7 +23,7 @@ impl Notes {
     /// Notes that have a table to themselves. Its name starts with `_`, which keeps clients out of it.
     pub fn open_in(store: &Store, table: &str) -> Result<Notes> {
         let families = vec![Family::new("n", Some(1), None)];
-        let schema = Schema { kind: TableKind::Plain, families, region_bytes: 1 << 30 };
+        let schema = Schema { kind: TableKind::Plain, families, region_bytes: 1 << 30, rowkey: None };
         Ok(Notes { table: store.create_table(table, schema, &[])? })
     }
 

@@ -1,10 +1,13 @@
-//! The `[[table]]` entries of schema files: what a readings table is like, by its name.
+//! The `[[table]]` entries of schema files: what a table of readings is like, by its name.
 
 use std::sync::LazyLock;
 
+use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, de};
 
+use super::template::{self, Pattern, Template};
 use crate::base::limits::{MIB, TABLE_NAME_BYTES};
+use crate::base::time::{MILLISECOND, parse_duration};
 use crate::store::{Family, Schema, TableKind};
 
 const FAMILY: &str = "f";
@@ -31,6 +34,13 @@ pub struct TableSettings {
     #[serde(default, deserialize_with = "region_size")]
     region_size: Option<u64>,
     when_full: Option<WhenFull>,
+    #[serde(default, deserialize_with = "rowkey")]
+    rowkey: Option<Pattern>,
+    #[serde(default, deserialize_with = "time_zone")]
+    time_zone: Option<Tz>,
+    /// The least time between two readings of a series, as far as the user knows.
+    #[serde(default, deserialize_with = "interval")]
+    interval: Option<i64>,
 }
 
 /// What happens when the data reaches the size cap.
@@ -63,11 +73,37 @@ pub fn is_evictable(table: &str, settings: &[TableSettings]) -> bool {
 pub fn schema_for(table: &str, settings: &[TableSettings]) -> Schema {
     let fitting = fitting(table, settings);
     let ttl = fitting.iter().find_map(|entry| entry.ttl).flatten();
+    let rowkey = template_in(&fitting).map(Template::stored);
+    let (kind, families) = match rowkey {
+        Some(_) => (TableKind::Plain, &template::FAMILIES[..]),
+        None => (TableKind::Readings { salt_buckets: salt_buckets_in(&fitting) }, &[FAMILY][..]),
+    };
     Schema {
-        kind: TableKind::Readings { salt_buckets: fitting.iter().find_map(|entry| entry.salt_buckets).unwrap_or(1) },
-        families: vec![Family::new(FAMILY, None, ttl)],
+        kind,
+        families: families.iter().map(|name| Family::new(name, None, ttl)).collect(),
         region_bytes: fitting.iter().find_map(|entry| entry.region_size).unwrap_or(u64::MAX),
+        rowkey,
     }
+}
+
+fn salt_buckets_in(fitting: &[&TableSettings]) -> u16 {
+    fitting.iter().find_map(|entry| entry.salt_buckets).unwrap_or(1)
+}
+
+fn template_in(fitting: &[&TableSettings]) -> Option<Template> {
+    let zone = fitting.iter().find_map(|entry| entry.time_zone).unwrap_or(Tz::UTC);
+    Some(Template::new(fitting.iter().find_map(|entry| entry.rowkey.clone())?, salt_buckets_in(fitting), zone))
+}
+
+/// The ways in which the entries' templates let different readings share a row.
+pub fn risks_of(settings: &[TableSettings]) -> Vec<String> {
+    let of_entry = |TableSettings { name, .. }: &TableSettings| {
+        let fitting = fitting(name, settings);
+        let interval = fitting.iter().find_map(|entry| entry.interval).unwrap_or(MILLISECOND);
+        let risks = template_in(&fitting).into_iter().flat_map(|template| template.risks(interval));
+        Vec::from_iter(risks.map(|risk| format!("table {name:?}: its rowkey {risk}")))
+    };
+    settings.iter().flat_map(of_entry).collect()
 }
 
 pub fn check_table_name(name: &str) -> Result<(), String> {
@@ -102,8 +138,24 @@ fn ttl<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<i64>>, D::Er
     if text.eq_ignore_ascii_case("forever") {
         return Ok(Some(None));
     }
-    let ttl = crate::base::time::parse_duration(&text).filter(|&ttl| ttl > 0);
+    let ttl = parse_duration(&text).filter(|&ttl| ttl > 0);
     ttl.map(|ttl| Some(Some(ttl))).ok_or(de::Error::custom(EXPECTED))
+}
+
+fn rowkey<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Pattern>, D::Error> {
+    String::deserialize(input)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+fn time_zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Tz>, D::Error> {
+    String::deserialize(input)?
+        .parse()
+        .map(Some)
+        .map_err(|_| de::Error::custom("time_zone is a name such as \"Asia/Seoul\""))
+}
+
+fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<i64>, D::Error> {
+    let interval = String::deserialize(input).ok().as_deref().and_then(parse_duration);
+    interval.map(Some).ok_or(de::Error::custom("interval is a duration in quotes, such as \"10s\""))
 }
 
 fn region_size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {

@@ -22,7 +22,8 @@ fn open(disk: &MemoryDisk) -> Store {
     let store = Store::open(Arc::new(disk.clone()), ManualClock::at(0), options).unwrap();
     for name in TABLES {
         let families = vec![Family::new("f", None, None)];
-        let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 1 << 30 };
+        let schema =
+            Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 1 << 30, rowkey: None };
         store.create_table(name, schema, &[vec![128]]).unwrap();
     }
     store

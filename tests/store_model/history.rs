@@ -126,8 +126,8 @@ fn schemas(region_bytes: u64, mut ttl: impl FnMut() -> Option<i64>) -> [Schema; 
     let readings = vec![family("fields", None)];
     let plain: [_; PLAIN_FAMILIES] = [family("one", Some(1)), family("three", Some(3)), family("all", None)];
     [
-        Schema { kind: TableKind::Readings { salt_buckets: 1 }, families: readings, region_bytes },
-        Schema { kind: TableKind::Plain, families: plain.into(), region_bytes },
+        Schema { kind: TableKind::Readings { salt_buckets: 1 }, families: readings, region_bytes, rowkey: None },
+        Schema { kind: TableKind::Plain, families: plain.into(), region_bytes, rowkey: None },
     ]
 }
 

@@ -34,7 +34,7 @@ impl Bench {
         let store = Arc::new(Store::open(Arc::new(disk.clone()), ManualClock::at(START), options).unwrap());
         let create = |name, kind, versions: &[Option<u32>]| {
             let families = versions.iter().map(|&versions| Family::new("f", versions, None)).collect();
-            store.create_table(name, Schema { kind, families, region_bytes: 8_000 }, &[]).unwrap()
+            store.create_table(name, Schema { kind, families, region_bytes: 8_000, rowkey: None }, &[]).unwrap()
         };
         let readings = create("readings", TableKind::Readings { salt_buckets: 1 }, &[None]);
         Bench { readings, plain: create("plain", TableKind::Plain, &[Some(1), Some(1)]), store }

@@ -69,7 +69,7 @@ impl goldenscript::Runner for Bench {
 
 fn schema(ttl: Option<i64>) -> Schema {
     let families = vec![Family::new("f", None, ttl)];
-    Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 1 << 30 }
+    Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 1 << 30, rowkey: None }
 }
 
 impl Bench {

@@ -33,7 +33,9 @@ pub fn open(disk: impl Disk + 'static) -> Result<Store> {
 pub fn write_to(disk: impl Disk + 'static) -> Result<Store> {
     let store = open(disk)?;
     let family = |name: &str, versions| Family::new(name, versions, None);
-    let create = |name, kind, families| store.create_table(name, Schema { kind, families, region_bytes: 1 << 30 }, &[]);
+    let create = |name, kind, families| {
+        store.create_table(name, Schema { kind, families, region_bytes: 1 << 30, rowkey: None }, &[])
+    };
     let readings = create("readings", TableKind::Readings { salt_buckets: 1 }, vec![family("f", None)])?;
     let plain = create("plain", TableKind::Plain, vec![family("a", Some(1)), family("b", Some(3))])?;
     for generation in 0..3 {

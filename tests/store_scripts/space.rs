@@ -28,7 +28,7 @@ impl Plant {
         let clock = ManualClock::at(SECOND);
         let store = Store::open(Arc::new(disk.clone()), clock.clone(), Options::new(Budget { total: 256 * MIB }, 1));
         let (store, families) = (store.unwrap(), vec![Family::new("f", None, None)]);
-        let schema = Schema { kind: TableKind::Plain, families, region_bytes: u64::MAX };
+        let schema = Schema { kind: TableKind::Plain, families, region_bytes: u64::MAX, rowkey: None };
         Plant { table: store.create_table("t", schema, &[]).unwrap(), disk, clock, store, rows: 0 }
     }
 

@@ -8,7 +8,10 @@ use super::point::read_rest;
 use super::syntax::{Cursor, Fault, Parsed, spell_series};
 use crate::base::limits::LINE_BYTES;
 use crate::base::time::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND, Time, from_epoch_number};
+use crate::ingest::writers::AnyWriter;
 use crate::store::{FieldId, Key, RowWriter};
+use crate::table::series::Series;
+use crate::table::template::{Fields, TemplatedWriter, When};
 use crate::table::{Names, SeriesRef, Spelling, Writer};
 
 /// The unit of a line's time.
@@ -70,34 +73,73 @@ pub trait LineSink {
 
 /// Reads `text`, which starts after `newlines` lines and adds its own to them. If `more_follows`, it stops before a
 /// line that is cut short. Returns the bytes read.
-pub fn read_lines(
+pub(in crate::ingest) fn read_lines(
     text: &[u8],
     dialect: Dialect,
     more_follows: bool,
     newlines: &mut u64,
-    writer: &mut Writer,
+    writer: AnyWriter,
     sink: &mut dyn LineSink,
 ) -> usize {
-    let mut reader = Reader {
-        precision: dialect.precision,
-        lookahead: Lookahead::default(),
-        guesses: Guesses::for_text(text.len()),
-        scratch: String::new(),
+    let (cursor, precision) =
+        (Cursor { text, at: 0, newlines: *newlines, strings_span_lines: dialect.framed }, dialect.precision);
+    let end = match writer {
+        AnyWriter::Readings(writer) => {
+            let (lookahead, guesses) = (Lookahead::default(), Guesses::for_text(text.len()));
+            let mut reader = Reader { precision, lookahead, guesses, scratch: String::new() };
+            each_line(
+                cursor,
+                more_follows,
+                sink,
+                #[inline(always)]
+                |cursor, sink| reader.read_line(cursor, writer, sink),
+            )
+        }
+        AnyWriter::Templated(writer) => each_line(cursor, more_follows, sink, |cursor, sink| {
+            cursor.lend(|cursor| read_templated(cursor, precision, writer, sink))
+        }),
     };
-    let mut cursor = Cursor { text, at: 0, newlines: *newlines, strings_span_lines: dialect.framed };
+    *newlines = end.newlines;
+    end.at
+}
+
+#[inline(always)]
+fn each_line<'a>(
+    mut cursor: Cursor<'a>,
+    more_follows: bool,
+    sink: &mut dyn LineSink,
+    mut read: impl FnMut(&mut Cursor, &mut dyn LineSink) -> Parsed<()>,
+) -> Cursor<'a> {
     while cursor.find_line() {
         let start = cursor;
-        let Err(Fault(fault)) = reader.read_line(&mut cursor, writer, sink) else { continue };
+        let Err(Fault(fault)) = read(&mut cursor, sink) else { continue };
         cursor = start;
-        if fault.cut_short && more_follows && text.len() - start.at <= LINE_BYTES {
+        if fault.cut_short && more_follows && start.text.len() - start.at <= LINE_BYTES {
             break;
         }
         // Only the first line goes, even if a stray quote seemed to join others to it.
         let text = cursor.skip_line();
         sink.bad_line(BadLine { number: cursor.newlines, text, reason: fault.reason });
     }
-    *newlines = cursor.newlines;
-    cursor.at
+    cursor
+}
+
+/// A table with a rowkey template has no catalog, so each line is spelled out.
+#[inline(never)]
+fn read_templated(
+    cursor: &mut Cursor,
+    precision: Precision,
+    writer: &mut TemplatedWriter,
+    sink: &mut dyn LineSink,
+) -> Parsed<()> {
+    let (start, mut series, mut fields) = (cursor.at, String::new(), Fields::default());
+    spell_series(cursor.series()?, &mut series)?;
+    let time = read_rest(cursor, precision, |name, value| fields.add(name, value))?;
+    if cursor.at - start > LINE_BYTES {
+        return Err(too_long().into());
+    }
+    let when = if time.is_some() { time.map(When::At) } else { sink.untimed()?.map(When::Arrival) };
+    Ok(when.map_or(Ok(()), |when| writer.put(Series(&series), when, &fields))?)
 }
 
 pub fn too_long() -> String {

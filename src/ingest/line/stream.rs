@@ -1,18 +1,16 @@
 //! Lines that arrive in pieces which may end anywhere. Only an unfinished line is ever copied or kept.
 
-use std::sync::Arc;
-
 use memchr::{memchr, memrchr};
 
 use super::reader::{BadLine, Dialect, too_long};
 use crate::base::limits::LINE_BYTES;
 use crate::ingest::Intake;
-use crate::table::Readings;
+use crate::table::Destination;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct LineStream {
-    table: Arc<Readings>,
+    table: Destination,
     dialect: Dialect,
     /// The start of a line whose end has not come.
     unfinished: Vec<u8>,
@@ -25,7 +23,7 @@ pub struct LineStream {
 }
 
 impl LineStream {
-    pub fn new(table: Arc<Readings>, dialect: Dialect) -> LineStream {
+    pub fn new(table: Destination, dialect: Dialect) -> LineStream {
         LineStream { table, dialect, unfinished: Vec::new(), retry_len: 0, skipping: false, newlines: 0 }
     }
 

@@ -16,7 +16,7 @@ pub fn apply(change: Change, scope: &Scope) -> Result<()> {
     match change {
         Change::Create { database, policy } => {
             let table = check_policy(scope, &database, &policy)?;
-            Ok(scope.database.table_or_create(&table).map(drop)?)
+            Ok(scope.database.destination_or_create(&table).map(drop)?)
         }
         Change::AlterPolicy { database, policy } => {
             match scope.database.table(&check_policy(scope, &database, &policy)?) {

@@ -71,7 +71,12 @@ impl Scope {
 
     pub fn existing_tables_of(&self, database: &str) -> Result<Vec<Arc<Readings>>> {
         let tables = self.tables_of(database);
-        if tables.is_empty() { refuse(format!("database not found: {database}")) } else { Ok(tables) }
+        let why = || self.why_not_readings(database).unwrap_or_else(|| format!("database not found: {database}"));
+        if tables.is_empty() { refuse(why()) } else { Ok(tables) }
+    }
+
+    fn why_not_readings(&self, table: &str) -> Option<String> {
+        self.database.why_not_readings(table).filter(|_| (self.is_visible)(table))
     }
 
     fn tables(&self, source: &Measurements, policies: Policies) -> Result<Vec<Arc<Readings>>> {
@@ -83,6 +88,7 @@ impl Scope {
         let name = table_name(database, policy);
         match self.database.table(&name).filter(|_| (self.is_visible)(&name)) {
             Some(table) => Ok(vec![table]),
+            None if let Some(why) = self.why_not_readings(&name) => refuse(why),
             None => match self.existing_tables_of(database).map(|_| split_table_name(&name).1)? {
                 DEFAULT_POLICY => Ok(Vec::new()),
                 policy => refuse(format!("retention policy not found: {policy}")),

@@ -17,7 +17,7 @@ pub struct FamilySpec {
 
 impl FamilySpec {
     /// `existing`, or else a family with the defaults, with these options set.
-    pub(super) fn applied_to(&self, existing: Option<&Family>) -> Result<Family> {
+    pub fn applied_to(&self, existing: Option<&Family>) -> Result<Family> {
         let name = &self.name;
         if name.is_empty() || name.len() > FAMILY_NAME_BYTES || name.contains(|it: char| it == ':' || it.is_control()) {
             return invalid(format!(

@@ -15,6 +15,7 @@ mod routes;
 pub mod running;
 mod scrape;
 mod search;
+mod shell;
 mod status;
 mod tail;
 mod users;

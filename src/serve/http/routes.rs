@@ -5,7 +5,8 @@ use hyper::{Method, StatusCode};
 
 use super::reply::{Failure, Reply};
 use super::{
-    Request, admin, checkpoint, console, explain, influx, read, rejects, scrape, search, status, tail, users, write,
+    Request, admin, checkpoint, console, explain, influx, read, rejects, scrape, search, shell, status, tail, users,
+    write,
 };
 use crate::serve::access::Right::{self, Admin, Read, Write};
 use Extent::{NamedTable, OwnTables};
@@ -55,6 +56,8 @@ static ROUTES: &[Route] = &[
     route(POST, "/api/v1/explain", Some(Read), |request| Box::pin(explain::explain(request))),
     // The right that it needs depends on its statements.
     route(GET_OR_POST, "/query", None, |request| Box::pin(influx::query(request))),
+    // The rights that it needs depend on its command.
+    route(POST, "/api/v1/shell", None, |request| Box::pin(shell::run(request))),
     route(POST, "/write", Some(Write), |request| Box::pin(write::lines(request))).on(OwnTables),
     route(POST, "/api/v2/write", Some(Write), |request| Box::pin(write::lines(request))).on(OwnTables),
     route(POST, "/api/v3/write_lp", Some(Write), |request| Box::pin(write::lines(request))).on(OwnTables),

@@ -50,6 +50,8 @@ pub struct Status {
 pub struct Traffic {
     readings_stored: u64,
     pub schema_error: Option<String>,
+    /// How different readings may share a row, or have.
+    rowkey_warnings: Vec<String>,
     pub sources: BTreeMap<String, Tally>,
     /// The MQTT listener, unless it is off.
     pub mqtt: Option<BrokerStatus>,
@@ -111,6 +113,7 @@ fn traffic(api: &Api) -> Traffic {
     Traffic {
         readings_stored: sources.values().map(|tally| tally.stored).sum(),
         schema_error: api.ingest.schema_error.lock().clone(),
+        rowkey_warnings: api.database().rowkey_warnings(),
         sources,
         mqtt: api.mqtt.broker.as_ref().map(|broker| broker.status()),
         subscriptions: api.mqtt.subscribers.iter().map(|subscriber| subscriber.status()).collect(),

@@ -53,9 +53,9 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
             ));
         }
     };
-    let table = match database.table(&name) {
+    let table = match database.destination(&name) {
         Some(table) => table,
-        None => blocking(move || database.table_or_create(&name)).await??,
+        None => blocking(move || database.destination_or_create(&name)).await??,
     };
     let mut upload = Upload {
         lines: LineStream::new(table, Dialect { precision, framed: true }),

@@ -122,7 +122,7 @@ mod tests {
     /// Each file is its first day, its last day and its size in MiB.
     fn choice(files: &[(i64, i64, u64)], pace: Pace) -> Option<Vec<usize>> {
         let families = vec![Family::new("f", None, None)];
-        let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 0 };
+        let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 0, rowkey: None };
         let candidate = |&(first, last, mib): &(i64, i64, u64)| {
             let times = TimeRange { oldest: first * DAY, newest: last * DAY };
             Candidate { times, bytes: mib << 20, has_tombstones: false, may_hold_deleted: false, is_shared: false }
