@@ -80,6 +80,17 @@ pub struct TimeMark {
     pub last_jump: i64,
 }
 
+/// A jump forward that was believed. Nothing tells a wrong clock from a machine that was switched off for that long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Jump {
+    /// When it was believed, by the clock after it.
+    at: Time,
+    size: i64,
+}
+
+/// Only the largest are remembered.
+const MOST_JUMPS: usize = 32;
+
 /// Turns a clock that may jump, or boot in the wrong year, into arrival times and a safe time to expire data by.
 pub struct Timekeeper {
     clock: Arc<dyn Clock>,
@@ -94,20 +105,23 @@ struct State {
     read_at: i64,
     /// The clock's `elapsed` when the wall clock jumped ahead, while that is not believed yet.
     ahead_since: Option<i64>,
+    /// Oldest first.
+    jumps: Vec<Jump>,
 }
 
 impl Timekeeper {
     /// Carries on from `mark`, or trusts the clock if there is none.
-    pub fn new(clock: Arc<dyn Clock>, mark: Option<TimeMark>) -> Timekeeper {
+    pub fn new(clock: Arc<dyn Clock>, mark: Option<TimeMark>, jumps: Vec<Jump>) -> Timekeeper {
         let mark = mark.unwrap_or(TimeMark { trusted: clock.wall(), last_jump: 0 });
-        let state = State { mark, next_arrival: mark.trusted, read_at: clock.elapsed(), ahead_since: None };
+        let state = State { mark, next_arrival: mark.trusted, read_at: clock.elapsed(), ahead_since: None, jumps };
         Timekeeper { clock, state: Mutex::new(state) }
     }
 
     /// Carries on from a later mark than the one that it was made with.
     pub fn resume(&self, mark: TimeMark) {
         let mut state = self.state.lock();
-        (state.mark, state.next_arrival) = (mark, mark.trusted);
+        state.believe(mark);
+        state.next_arrival = mark.trusted;
     }
 
     pub fn clock(&self) -> &dyn Clock {
@@ -127,11 +141,20 @@ impl Timekeeper {
         first
     }
 
-    /// A time that has surely come: what has expired by it may be destroyed.
-    pub fn surely_reached(&self) -> Time {
+    /// The time by which to destroy what lives for `ttl`. A jump counts only when that long has passed since, and all
+    /// that came before it would have expired without it too.
+    pub fn surely_reached(&self, ttl: i64) -> Time {
         let mut state = self.state.lock();
         state.read(&*self.clock);
-        state.mark.trusted.min(self.clock.wall())
+        let without = |time: Time, jump: &Jump| {
+            let is_recent = (0..ttl).contains(&time.saturating_sub(jump.at));
+            if is_recent { time.saturating_sub(jump.size) } else { time }
+        };
+        state.jumps.iter().rev().fold(state.mark.trusted, without).min(self.clock.wall())
+    }
+
+    pub fn jumps(&self) -> Vec<Jump> {
+        self.state.lock().jumps.clone()
     }
 
     pub fn mark(&self) -> TimeMark {
@@ -143,6 +166,19 @@ impl Timekeeper {
 }
 
 impl State {
+    fn believe(&mut self, mark: TimeMark) {
+        let (jump, last) = (Jump { at: mark.trusted, size: mark.last_jump }, std::mem::replace(&mut self.mark, mark));
+        if jump.size == last.last_jump {
+            return;
+        } else if jump.size > 0 {
+            self.jumps.push(jump);
+        } else {
+            self.jumps.pop_if(|undone| undone.size == last.last_jump);
+        }
+        let smallest = (0..self.jumps.len()).min_by_key(|&index| self.jumps[index].size);
+        smallest.filter(|_| self.jumps.len() > MOST_JUMPS).map(|index| self.jumps.remove(index));
+    }
+
     fn read(&mut self, clock: &dyn Clock) -> Time {
         let (wall, elapsed) = (clock.wall(), clock.elapsed());
         let passed = elapsed - std::mem::replace(&mut self.read_at, elapsed);
@@ -151,7 +187,7 @@ impl State {
         if lead > PROBATION {
             self.mark.trusted = expected;
             if elapsed - *self.ahead_since.get_or_insert(elapsed) >= PROBATION {
-                self.mark = TimeMark { trusted: wall, last_jump: lead };
+                self.believe(TimeMark { trusted: wall, last_jump: lead });
                 self.ahead_since = None;
             }
             return wall;
@@ -161,7 +197,7 @@ impl State {
             // Half speed while a little ahead, so that the wall clock catches up and no time is repeated.
             self.mark.trusted = wall.max(expected - passed / 2);
         } else if lead.saturating_add(self.mark.last_jump).unsigned_abs() <= PROBATION as u64 {
-            self.mark = TimeMark { trusted: wall, last_jump: 0 };
+            self.believe(TimeMark { trusted: wall, last_jump: 0 });
             jump_undone = true;
         } else {
             self.mark.trusted = expected;
@@ -182,10 +218,10 @@ mod tests {
 
     #[test]
     fn arrival_times_go_on_after_a_boot_in_the_past() {
-        let before = Timekeeper::new(ManualClock::at(START), None);
+        let before = Timekeeper::new(ManualClock::at(START), None, Vec::new());
         let last = before.arrivals(1_000) + 999;
         let clock = ManualClock::at(0);
-        let after = Timekeeper::new(clock.clone(), Some(before.mark()));
+        let after = Timekeeper::new(clock.clone(), Some(before.mark()), before.jumps());
         assert_eq!(after.arrivals(1), last + 1);
         clock.advance(MINUTE);
         assert_eq!(after.arrivals(1), last + 1 + MINUTE);
@@ -194,7 +230,7 @@ mod tests {
     #[test]
     fn a_small_step_back_is_absorbed() {
         let clock = ManualClock::at(START);
-        let keeper = Timekeeper::new(clock.clone(), None);
+        let keeper = Timekeeper::new(clock.clone(), None, Vec::new());
         clock.jump(-2 * SECOND);
         assert_eq!(keeper.now(), START);
         clock.advance(4 * SECOND);
@@ -202,20 +238,24 @@ mod tests {
     }
 
     #[test]
-    fn expiry_waits_until_a_jump_forward_has_lasted() {
-        let clock = ManualClock::at(START);
-        let keeper = Timekeeper::new(clock.clone(), None);
+    fn a_jump_forward_destroys_nothing_before_its_time() {
+        let (clock, ttl) = (ManualClock::at(START), 30 * DAY);
+        let mut keeper = Timekeeper::new(clock.clone(), None, Vec::new());
         clock.jump(365 * DAY);
-        assert_eq!((keeper.now(), keeper.surely_reached()), (clock.wall(), START));
-        clock.advance(HOUR);
-        assert_eq!(keeper.surely_reached(), clock.wall());
+        for day in 0..30 {
+            assert_eq!((keeper.now(), keeper.surely_reached(ttl)), (clock.wall(), START + day * DAY));
+            clock.advance(DAY);
+            keeper = Timekeeper::new(clock.clone(), Some(keeper.mark()), keeper.jumps());
+        }
+        clock.advance(DAY);
+        assert_eq!(keeper.surely_reached(ttl), clock.wall());
     }
 
     #[test]
     fn a_jump_that_is_undone_leaves_no_trace() {
         for lasts in [MINUTE, 3 * DAY] {
             let clock = ManualClock::at(START);
-            let keeper = Timekeeper::new(clock.clone(), None);
+            let keeper = Timekeeper::new(clock.clone(), None, Vec::new());
             clock.jump(9_000 * DAY);
             keeper.arrivals(1);
             clock.advance(lasts);

@@ -108,28 +108,33 @@ pub struct Budget {
 impl Budget {
     pub const SMALLEST: usize = 32 * MIB;
 
+    /// What the large shares divide. The rest is for the program itself, its stacks, flushes and compactions.
+    fn divisible(self) -> usize {
+        self.total - (self.total / 4).min(28 * MIB)
+    }
+
     /// All active memstores together. As much again may be frozen and on its way to disk.
     pub fn memstores(self) -> usize {
-        (self.total / 8).min(48 * MIB)
+        (self.divisible() / 8).min(48 * MIB)
     }
 
     /// Batches that wait for the WAL.
     pub fn write_queue(self) -> usize {
-        (self.total / 32).min(8 * MIB)
+        (self.divisible() / 32).min(8 * MIB)
     }
 
     pub fn block_cache(self) -> usize {
-        (self.total / 8).min(512 * MIB)
+        (self.divisible() / 8).min(512 * MIB)
     }
 
     /// The latest-value caches of all tables together.
     pub fn latest_cache(self) -> usize {
-        self.total / 16
+        self.divisible() / 16
     }
 
     /// The buckets, kept values and read-ahead of all running queries together.
     pub fn query(self) -> usize {
-        self.total / 8
+        self.divisible() / 8
     }
 
     /// A count: of the queries that are not answered from memory at once. Each keeps a page and a chunk, 1 or 2 MiB.
@@ -208,6 +213,6 @@ impl Budget {
 
     /// The series catalogs of all tables together.
     pub fn catalogs(self) -> usize {
-        self.total / 8 * 3
+        self.divisible() / 8 * 3
     }
 }

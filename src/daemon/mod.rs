@@ -1,5 +1,7 @@
 //! The wiring: options, start-up and shutdown.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod logging;
 mod options;
 pub mod schemas;
@@ -39,6 +41,8 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Serves until SIGTERM or SIGINT, and then drains and syncs.
 pub fn run(options: Options) -> Result<()> {
     let options = options.with_config_file()?;
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::fit_to(options.budget()?);
     logging::start(options.log_level, options.log_format);
     // Each connection takes a file descriptor, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);

@@ -12,7 +12,7 @@ use super::dictionary_log::DictionaryEntry;
 use super::error::{AtOffset, Error, InFile, Malformed, Result};
 use super::file_name::FileName;
 use super::schema::Schema;
-use crate::base::clock::TimeMark;
+use crate::base::clock::{Jump, TimeMark};
 use crate::base::disk::Disk;
 use crate::base::time::{Time, TimeRange};
 
@@ -22,6 +22,8 @@ pub struct NodeManifest {
     /// Every WAL record up to this one is in store files.
     pub flushed_sequence: u64,
     pub time: TimeMark,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jumps: Vec<Jump>,
     /// The WAL segments that must be there.
     #[serde(default)]
     pub segments: BTreeSet<u64>,

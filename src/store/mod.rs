@@ -203,7 +203,7 @@ impl Store {
         let (next_number, time) = (self.context.next_number.load(Relaxed), self.context.time.mark());
         let losses = self.context.damage.lock().iter().filter(|damage| damage.harm == Harm::Lost).cloned().collect();
         let (flushed_sequence, segments) = (node.flushed_sequence, node.segments.clone());
-        NodeManifest { next_number, flushed_sequence, time, segments, losses, tables }
+        NodeManifest { next_number, flushed_sequence, time, jumps: self.context.time.jumps(), segments, losses, tables }
     }
 
     fn write_node_manifest(&self, node: &mut Node, changed: Option<TableEntry>) -> Result<()> {

@@ -71,9 +71,10 @@ impl Loaded {
         let largest_file = largest_file(disk.capacity().in_file("the data directory")?.total);
         let options = Options { memstore_bytes: largest_file.min(options.memstore_bytes as u64) as usize, ..options };
         let numbers = names.iter().map(|name| name.number() + 1).chain(node.as_ref().map(|node| node.next_number));
+        let jumps = node.as_ref().map_or(Vec::new(), |node| node.jumps.clone());
         let context = Arc::new(Context {
             disk,
-            time: Timekeeper::new(clock, node.as_ref().map(|node| node.time)),
+            time: Timekeeper::new(clock, node.as_ref().map(|node| node.time), jumps),
             options,
             cache: BlockCache::new(options.cache_bytes),
             next_number: numbers.max().unwrap_or(1).into(),

@@ -29,11 +29,11 @@ impl Trial {
 
     /// After a major compaction no file is shared, overlaps another, or holds a tombstone or an expired cell.
     pub fn check_nothing_dead_is_stored(&self) {
-        let now = self.store.time().surely_reached();
         for table in [READINGS, PLAIN] {
             let files = self.table(table).file_statuses();
             for (index, file) in files.iter().enumerate() {
                 assert!(file.tombstone_times.is_empty(), "{file:?} has tombstones");
+                let now = self.store.time().surely_reached(self.schemas[table].families[file.family].ttl.unwrap_or(0));
                 assert!(self.unexpired_at(now, table, file.family).covers(file.cell_times), "{file:?} has expired");
                 for other in &files[..index] {
                     let are_neighbours = (other.region, other.family) == (file.region, file.family);

@@ -114,8 +114,9 @@ struct Job {
 
 impl Job {
     fn new(table: &Arc<Table>, region: &Arc<Region>, family: usize) -> Job {
-        let (schema, now) = (table.schema(), table.context.time.surely_reached());
-        let (windows, live) = (Windows::new(&schema, family, now), schema.live_times(family, || now));
+        let (schema, time) = (table.schema(), &table.context.time);
+        let windows = Windows::new(&schema, family, time.surely_reached(0));
+        let live = schema.live_times(family, || time.surely_reached(schema.families[family].ttl.unwrap_or(0)));
         let (inputs, lost_keys) = Default::default();
         Job { table: table.clone(), region: region.clone(), family, windows, live, inputs, lost_keys }
     }
