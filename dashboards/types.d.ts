@@ -13,6 +13,11 @@ interface Results<Time = number> {
   series: (SeriesName & { columns: string[]; rows: [Time, ...(Value | null)[]][] })[];
 }
 
+interface Reading extends SeriesName {
+  time: number;
+  fields: Record<string, Value>;
+}
+
 interface Listing<Item> {
   total: number;
   items: Item[];

@@ -51,6 +51,9 @@ function keepIntegersExact(_key, value, context) {
   return source && /^-?\d+$/.test(source) ? BigInt(source) : value;
 }
 
+/** @param {string} text */
+const parse = (text) => JSON.parse(text, /[[,:]-?\d{16}/.test(text) ? keepIntegersExact : undefined);
+
 /**
  * @template T
  * @param {string} route
@@ -59,11 +62,17 @@ function keepIntegersExact(_key, value, context) {
  * @returns {Promise<T>}
  */
 export async function get(route, query, signal) {
-  const text = await (await request("GET", route, query, signal)).text();
-  return JSON.parse(text, /[[,:]-?\d{16}/.test(text) ? keepIntegersExact : undefined);
+  return parse(await (await request("GET", route, query, signal)).text());
 }
 
-/** Readings, with their times in milliseconds. @param {string} route @param {Query} query @param {AbortSignal} signal */
-export function read(route, query, signal) {
-  return /** @type {Promise<Results>} */ (get(route, { ...query, epoch: "ms" }, signal));
+/**
+ * Readings one by one, with their times in milliseconds.
+ * @param {string} route
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ * @returns {Promise<Reading[]>}
+ */
+export async function readings(route, query, signal) {
+  const reply = await request("GET", route, { ...query, epoch: "ms", format: "ndjson" }, signal);
+  return (await reply.text()).split("\n").filter(Boolean).map(parse);
 }

@@ -1,5 +1,7 @@
 // Series by name. The console knows one by its canonical spelling, which the API's `series` parameter takes.
 
+import { readings } from "./api.js";
+
 /** Tags that usually say which device it is, best first. */
 const NAMING_TAGS = ["topic", "name", "entity_id", "device", "sensor", "hostname", "host", "id"];
 /** What stays well within the request line that proxies allow. */
@@ -34,18 +36,25 @@ export function labels(all) {
   return new Map(described.map((it) => [it.series, label(it)]));
 }
 
-/** Each of `results` under the one of `wanted` that it is about. @param {string[]} wanted @param {Results[]} results */
-export function bySeries(wanted, results) {
+/**
+ * The readings of each of some series.
+ * @param {string} route
+ * @param {string[]} all
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ */
+export async function readEach(route, all, query, signal) {
   const key = (/** @type {string} */ measurement, /** @type {[string, string][]} */ tags) =>
     JSON.stringify([measurement, tags.map((tag) => JSON.stringify(tag)).sort()]);
-  const found = new Map(
-    results.flatMap((it) => it.series).map((it) => [key(it.measurement, Object.entries(it.tags)), it]),
-  );
-  return new Map(wanted.map((series) => [series, found.get(key(...parse(series)))]));
+  const lists = new Map(all.map((series) => [key(...parse(series)), /** @type {Reading[]} */ ([])]));
+  const replies = await Promise.all(batches(all).map((series) => readings(route, { ...query, series }, signal)));
+  for (const reading of replies.flat())
+    lists.get(key(reading.measurement, Object.entries(reading.tags)))?.push(reading);
+  return new Map(all.map((series) => [series, lists.get(key(...parse(series))) ?? []]));
 }
 
 /** Cuts a list of series into lists that each fit a URL. @param {string[]} all */
-export function batches(all) {
+function batches(all) {
   /** @type {string[][]} */
   const lists = [];
   let room = 0;
@@ -61,14 +70,12 @@ export function batches(all) {
   return lists;
 }
 
-/** Each field's value and time in a reply of `latest`. @param {Results["series"][number] | undefined} result */
-export function newestValues(result) {
-  return (result?.columns.slice(1) ?? []).flatMap((column, index) => {
-    const row = result?.rows.find((row) => row[index + 1] !== null);
-    // Results rename a field called "time".
-    const field = column === "time_1" ? "time" : column;
-    return row ? [{ field, time: row[0], value: /** @type {Value} */ (row[index + 1]) }] : [];
-  });
+/** Each field's value and time in a reply of `latest`, by name. @param {Reading[]} latest */
+export function newestValues(latest) {
+  const values = latest.flatMap(({ time, fields }) =>
+    Object.entries(fields).map(([field, value]) => ({ field, time, value })),
+  );
+  return values.sort((a, b) => (a.field < b.field ? -1 : 1));
 }
 
 /** The `fields` parameter. A last backslash would escape a comma, so such a name goes last. @param {string[]} fields */

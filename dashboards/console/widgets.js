@@ -58,7 +58,8 @@ export function table(headings, rows, isNumeric = () => false) {
 
 /** @param {string} text */
 export function command(text) {
-  const code = el("code", {}, text);
+  // A line breaks between options, and not inside their dashes.
+  const code = el("code", {}, ...text.split(/( )(?=--)/).map((part) => (part === " " ? part : el("span", {}, part))));
   const copy = button("Copy", async () => {
     getSelection()?.selectAllChildren(code);
     // Over plain HTTP beyond loopback there is no `navigator.clipboard`.

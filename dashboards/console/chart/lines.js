@@ -15,18 +15,24 @@ const GAP_FACTOR = 4;
 const PIXELS_PER_DOT = 24;
 const SNAP_PIXELS = 40;
 
+/** @param {number[]} numbers @param {number} share */
+const quantile = (numbers, share) => numbers.toSorted((a, b) => a - b)[Math.floor((numbers.length - 1) * share)] ?? 0;
+
 /** Cuts points into runs at each silence, and at each point whose value is not a number. @param {Point[]} points */
 export function cutAtGaps(points) {
-  const pauses = points.slice(1).map((point, index) => point.time - (points[index]?.time ?? 0));
-  const usual = pauses.sort((a, b) => a - b)[Math.floor((pauses.length - 1) * 0.75)] ?? Infinity;
+  const pauses = points.map((point, index) => point.time - (points[index - 1]?.time ?? point.time));
+  const usual = quantile(pauses.slice(1), 0.75);
+  // Its neighbours count too, so that a stretch in which the device sent less often is still a line.
+  const isGap = (/** @type {number} */ index) => {
+    const pause = (pauses[index] ?? 0) / GAP_FACTOR;
+    return pause > Math.max(usual, 1) && pause > quantile(pauses.slice(Math.max(index - 3, 1), index + 4), 0.5);
+  };
   /** @type {Point[][]} */
   const runs = [[]];
-  for (const point of points) {
-    const before = runs.at(-1)?.at(-1);
-    if (before && (Number.isNaN(point.value) || point.time - before.time > Math.max(usual, 1) * GAP_FACTOR))
-      runs.push([]);
+  points.forEach((point, index) => {
+    if (Number.isNaN(point.value) || isGap(index)) runs.push([]);
     if (!Number.isNaN(point.value)) runs.at(-1)?.push(point);
-  }
+  });
   return runs.filter((run) => run.length > 0);
 }
 

@@ -1,9 +1,9 @@
 // Finds sensors, and offers their fields to be charted.
 
-import { get, read } from "../api.js";
+import { get } from "../api.js";
 import { box, el, refresh, span } from "../dom.js";
 import { count } from "../format.js";
-import { batches, bySeries, describe, newestValues } from "../series.js";
+import { describe, newestValues, readEach } from "../series.js";
 import { Task } from "../tasks.js";
 import { button, errorLine, note } from "../widgets.js";
 import { MOST_PLOTS } from "./view.js";
@@ -46,12 +46,8 @@ export class Picker {
     /** @type {Listing<{ series: string }>} */
     const found = await get("search", { table, text, limit: SENSORS_OFFERED }, signal);
     const all = [...new Set([...(text ? [] : plots), ...found.items].map(({ series }) => series))];
-    const latest = bySeries(
-      all,
-      await Promise.all(batches(all).map((series) => read("latest", { table, series }, signal))),
-    );
-    const fieldsOf = (/** @type {string} */ series) => newestValues(latest.get(series)).map(({ field }) => field);
-    this.#offered = new Map(all.map((series) => [series, fieldsOf(series)]));
+    const latest = await readEach("latest", all, { table }, signal);
+    this.#offered = new Map([...latest].map(([series, it]) => [series, newestValues(it).map(({ field }) => field)]));
     this.#unlisted = found.total - all.length;
     this.show();
   }

@@ -1,6 +1,6 @@
 // One field of one series over a range: its readings if they are few, and otherwise a bucket for every pixel or two.
 
-import { read } from "../api.js";
+import { get } from "../api.js";
 import { cutAtGaps } from "../chart/lines.js";
 import { spellsOf } from "../chart/states.js";
 import { roundStep } from "../chart/ticks.js";
@@ -32,8 +32,11 @@ const numeric = (value) => (isNumber(value) ? Number(value) : NaN);
  */
 export async function loadTrace(table, { series, field }, { from, to, now, pixels }, signal) {
   /** @param {string} route @param {Query} query */
-  const rowsOf = async (route, query) =>
-    (await read(route, { table, series, fields: fieldList([field]), ...query }, signal)).series[0]?.rows ?? [];
+  const rowsOf = async (route, query) => {
+    /** @type {Results} */
+    const results = await get(route, { table, series, fields: fieldList([field]), epoch: "ms", ...query }, signal);
+    return results.series[0]?.rows ?? [];
+  };
   const margin = Math.ceil((to - from) * MARGIN);
   const range = { from: iso(from - margin), to: iso(to + margin), order: "asc" };
   const readings = await rowsOf("range", { ...range, limit: pixels + 1 });

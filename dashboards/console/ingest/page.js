@@ -102,7 +102,11 @@ function showRates(chart, feed) {
 export function ingestPage(visit) {
   const { feed, signal } = visit;
   if (feed.current.is_partial) {
-    return box("page", card("Ingest", note("This page is about every table, and you may read only some.")));
+    return box(
+      "stack page",
+      note("You may read only some tables, so this is only what was sent to those."),
+      rejectsCard(visit, () => {}),
+    );
   }
   const [totals, middle] = [box("account"), box("columns")];
   const [chart, explain] = [new Chart("Received per second", signal), explainForm(signal)];

@@ -50,7 +50,7 @@ export function rejectsCard({ feed, signal }, explain) {
   feed.watch(signal, (status) => {
     show();
     const unstored = total(status, "received") - total(status, "stored") + (status.sources.replay?.stored ?? 0);
-    if (isLoading || (rejects && unstored === counted)) return;
+    if (isLoading || (rejects && unstored === counted && !status.is_partial)) return;
     [counted, isLoading] = [unstored, true];
     task.start(load).then(() => (isLoading = false));
   });

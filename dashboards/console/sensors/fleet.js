@@ -1,7 +1,7 @@
 // What is known of the sensors in view: their names a page at a time, their latest values, and their recent readings.
 
-import { get, read } from "../api.js";
-import { batches, bySeries, fieldList, isNumber, newestValues, stateOf } from "../series.js";
+import { get } from "../api.js";
+import { fieldList, isNumber, newestValues, readEach, stateOf } from "../series.js";
 
 const PAGE_ROWS = 200;
 const PAGES_KEPT = 20;
@@ -81,15 +81,9 @@ export class Fleet {
     }
   }
 
-  /** @param {string} route @param {string[]} all @param {Query} query @param {AbortSignal} signal */
-  async #readEach(route, all, query, signal) {
-    const replies = batches(all).map((series) => read(route, { table: this.table, series, ...query }, signal));
-    return bySeries(all, await Promise.all(replies));
-  }
-
   /** @param {string[]} all @param {AbortSignal} signal */
   async loadValues(all, signal) {
-    for (const [series, result] of await this.#readEach("latest", all, {}, signal)) {
+    for (const [series, result] of await readEach("latest", all, { table: this.table }, signal)) {
       const values = newestValues(result);
       const newest = values.reduce((newest, { time }) => Math.max(newest, time), -Infinity);
       const trend = this.sensors.get(series)?.trend ?? [];
@@ -109,12 +103,16 @@ export class Fleet {
     }
     const load = async (/** @type {[string, string[]]} */ [field, some]) => {
       const to = Math.max(...some.map((series) => this.sensors.get(series)?.newest ?? 0)) + 1;
-      const query = { fields: fieldList([field]), limit: TREND_READINGS, to: new Date(to).toISOString() };
-      for (const [series, result] of await this.#readEach("range", some, query, signal)) {
-        const trend = (result?.rows ?? []).map(([time, value]) => ({
-          time,
-          value: isNumber(value) ? Number(value) : (stateOf(value) ?? NaN),
-        }));
+      const query = {
+        table: this.table,
+        fields: fieldList([field]),
+        limit: TREND_READINGS,
+        to: new Date(to).toISOString(),
+      };
+      for (const [series, result] of await readEach("range", some, query, signal)) {
+        const trend = result.map(({ time, fields: { [field]: value } }) => {
+          return { time, value: isNumber(value) ? Number(value) : (stateOf(value) ?? NaN) };
+        });
         const sensor = this.sensors.get(series);
         if (sensor) sensor.trend = trend.filter(({ value }) => !Number.isNaN(value)).reverse();
       }
