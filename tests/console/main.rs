@@ -4,4 +4,5 @@
 mod common;
 mod files;
 mod finding;
+mod shipping;
 mod watching;
