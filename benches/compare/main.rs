@@ -10,6 +10,7 @@ mod fleet;
 
 mod client;
 mod export;
+mod hbase;
 mod ingest;
 mod input;
 mod latest;
@@ -41,9 +42,10 @@ fn main() -> Result<ExitCode> {
     println!("In brackets: how many times better Saltern's figure is than the best peer's.\n");
     let mut saltern_failed = false;
     for workload in &options.workloads {
-        let table = measure(*workload, &options)?;
-        println!("{table}");
-        saltern_failed |= table.saltern_failed();
+        for table in measure(*workload, &options)? {
+            println!("{table}");
+            saltern_failed |= table.saltern_failed();
+        }
     }
     if !options.keep_input {
         fs::remove_dir_all(options.inputs())?;
@@ -52,11 +54,11 @@ fn main() -> Result<ExitCode> {
 }
 
 /// Each input is large enough to give the fastest peer, and so the JVM, ten seconds of work.
-fn measure(workload: Workload, options: &Options) -> Result<Table> {
+fn measure(workload: Workload, options: &Options) -> Result<Vec<Table>> {
     let input = |fleet, lines| Input::generate(fleet, options.scaled(lines), options);
     let million = || input(Fleet::new(Shape::CpuOnly, options.scaled(1_000_000)), 5_000_000);
     let ingest = |name, input| ingest::compare(name, &input, options);
-    Ok(match workload {
+    let table = match workload {
         Workload::CpuOnly => ingest("cpu-only", input(Fleet::new(Shape::CpuOnly, 4_000), 8_640_000)?),
         Workload::Million => ingest("cpu-only", million()?),
         Workload::Mixed => {
@@ -78,5 +80,7 @@ fn measure(workload: Workload, options: &Options) -> Result<Table> {
         Workload::Mqtt => mqtt::listener(options)?,
         Workload::MqttSubscriber => mqtt::subscriber(options)?,
         Workload::MqttIdle => mqtt::idle(options),
-    })
+        Workload::Hbase => return Ok(hbase::compare(options)),
+    };
+    Ok(vec![table])
 }

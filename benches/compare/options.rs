@@ -36,6 +36,9 @@ pub struct Options {
     /// The most unacknowledged MQTT messages on a connection
     #[arg(long, default_value_t = 1000, value_parser = value_parser!(u16).range(1..=10_000))]
     pub mqtt_in_flight: u16,
+    /// The rows of the hbase workload, before --scale; its other operations are in proportion
+    #[arg(long, default_value_t = 10_000_000, value_parser = value_parser!(u64).range(1..=1_000_000_000))]
+    pub rows: u64,
     /// Where benches/install-peers.sh put the peers
     #[arg(long, env = "SALTERN_PEERS", default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/peers"))]
     pub peers: PathBuf,
@@ -72,6 +75,8 @@ pub enum Workload {
     MqttSubscriber,
     /// Memory with 10,000 idle MQTT connections
     MqttIdle,
+    /// Puts, gets, increments and scans of a plain table: Saltern over Thrift against HBase over its own client
+    Hbase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -82,6 +87,7 @@ pub enum System {
     VictoriaMetrics,
     InfluxDB,
     Mosquitto,
+    HBase,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

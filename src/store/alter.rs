@@ -57,13 +57,10 @@ impl Store {
         let old = table.schema();
         let families = old.live_families().map(|(_, family)| family.clone()).collect();
         let empty = self.new_table(&table.name, Schema { families, ..(*old).clone() }, splits)?;
-        self.tables.write().insert(table.name.clone(), empty);
+        self.tables.write().insert(table.name.clone(), empty.clone());
         table.dropped.store(true, SeqCst);
-        if let Err(error) = self.write_node_manifest(&mut node, None) {
-            // Either table may be back after a crash, so a write to neither could be promised to last.
-            self.tables.write().remove(&table.name).inspect(|empty| empty.dropped.store(true, SeqCst));
-            return Err(error);
-        }
+        // If this fails, either table may be back after a crash. Enabling the new one is what would make it last.
+        self.write_node_manifest(&mut node, None).inspect_err(|_| empty.disabled.store(true, SeqCst))?;
         self.discard_files_of(table);
         Ok(())
     }

@@ -45,6 +45,7 @@ pub fn start_database(system: System, options: &Options) -> Result<Box<dyn Datab
         System::VictoriaMetrics => Box::new(victoria_metrics::VictoriaMetrics::start(options)?),
         System::InfluxDB => Box::new(influxdb::InfluxDb::start(options)?),
         System::Mosquitto => bail!("Mosquitto stores nothing"),
+        System::HBase => bail!("HBase takes no line protocol"),
     })
 }
 
@@ -58,14 +59,14 @@ fn api_at(address: SocketAddr) -> Api {
 }
 
 /// The count at a JSON pointer into an answer, written as a number or as a string.
-fn count_at(answer: &str, pointer: &str) -> Result<u64> {
+pub fn count_at(answer: &str, pointer: &str) -> Result<u64> {
     let json: Json = serde_json::from_str(answer)?;
     let count = json.pointer(pointer).and_then(|count| count.as_u64().or_else(|| count.as_str()?.parse().ok()));
     count.with_context(|| format!("no count in {answer}"))
 }
 
 /// A peer's file, from the peers' directory or from where Debian installs it.
-fn installed(name: &str, options: &Options) -> Result<PathBuf> {
+pub fn installed(name: &str, options: &Options) -> Result<PathBuf> {
     let directories = [&options.peers, Path::new("/usr/bin"), Path::new("/usr/sbin")];
     let found = directories.iter().map(|directory| directory.join(name)).find(|path| path.exists());
     found.with_context(|| format!("{name} is not installed: run benches/install-peers.sh"))

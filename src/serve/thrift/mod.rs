@@ -13,24 +13,28 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::io::AsyncWriteExt;
-use tokio::time::{sleep, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::access::Caller;
-use super::listener::{Listener, Shutdown, Stream};
+use super::listener::{Listener, Room, Shutdown, Stream};
 use super::read_buffer::read_with;
-use crate::base::limits::{GREETING_TIME, Pace};
+use crate::base::limits::{GREETING_TIME, MIB, Pace};
 use crate::ingest::Ingest;
 use inbox::Inbox;
 use service::Service;
 
+/// A page of a scan is about half of this. The stream itself bounds how long such a reply may wait.
+const LARGE_REPLY_BYTES: usize = 2 * MIB;
+
 pub fn serve(listener: Listener, ingest: &Arc<Ingest>, shutdown: &Shutdown) {
-    let (most_bytes, room) = (ingest.database.budget.rows(), listener.entrance.rooms.unfinished.clone());
+    let (most_bytes, rooms) = (ingest.database.budget.rows(), listener.entrance.rooms.clone());
     let (service, stop) =
         (Arc::new(Service::new(ingest.rows(), listener.address, most_bytes)), shutdown.requested.clone());
     listener.serve(shutdown, move |mut stream, visitor| {
         // A token of its own, so that connections do not share a lock each time that they wait.
-        let (service, stop, inbox) = (service.clone(), stop.child_token(), Inbox::new(room.empty_lease(), most_bytes));
+        let (service, stop) = (service.clone(), stop.child_token());
+        let (inbox, stalled) = (Inbox::new(rooms.unfinished.empty_lease(), most_bytes), rooms.stalled.clone());
         async move {
             let caller = visitor.caller();
             let conversation = tokio::select! {
@@ -38,7 +42,7 @@ pub fn serve(listener: Listener, ingest: &Arc<Ingest>, shutdown: &Shutdown) {
                 () = caller.revoked() => Ok(()),
                 // A stranger is told why its calls fail, but cannot keep a place.
                 () = sleep(GREETING_TIME), if caller.is_stranger() => Ok(()),
-                conversation = converse(&mut stream, &caller, &service, inbox, &stop) => conversation,
+                conversation = converse(&mut stream, &caller, &service, inbox, &stalled, &stop) => conversation,
             };
             if let Err(error) = conversation {
                 tracing::debug!(peer = %visitor.peer, %error, "closing a Thrift connection");
@@ -53,6 +57,7 @@ async fn converse(
     caller: &Caller,
     service: &Service,
     mut inbox: Inbox,
+    stalled: &Room,
     stop: &CancellationToken,
 ) -> io::Result<()> {
     let (mut stopped, mut pace) = (pin!(stop.cancelled()), None);
@@ -61,8 +66,7 @@ async fn converse(
             let reply = service.answer(caller, &message).await;
             inbox.finish_message();
             pace = None;
-            stream.write_all(&reply).await?;
-            stream.flush().await?;
+            send(stream, &reply, stalled).await?;
         }
         pace = pace.or_else(|| inbox.is_large().then(|| Pace::new(Instant::now())));
         let read = read_with(stream, |bytes| inbox.add(bytes));
@@ -76,4 +80,14 @@ async fn converse(
             bytes = read => if bytes? == 0 { return Ok(()) },
         }
     }
+}
+
+/// A large reply for which there is no room must be taken quickly.
+async fn send(stream: &mut Stream, reply: &[u8], stalled: &Room) -> io::Result<()> {
+    let lease = (reply.len() > LARGE_REPLY_BYTES).then(|| stalled.lease(reply.len()));
+    let sent = async {
+        stream.write_all(reply).await?;
+        stream.flush().await
+    };
+    if let Some(None) = lease { timeout(GREETING_TIME, sent).await? } else { sent.await }
 }

@@ -22,7 +22,7 @@ impl Windows {
     pub fn new(schema: &Schema, family: usize, now: Time) -> Windows {
         Windows {
             today: (schema.kind != TableKind::Plain).then(|| TimeRange::aligned(now, DAY, 0).oldest),
-            widest: schema.families[family].ttl.map_or(i64::MAX, |ttl| ttl / 4),
+            widest: schema.families.get(family).and_then(|family| family.ttl).map_or(i64::MAX, |ttl| ttl / 4),
         }
     }
 

@@ -22,8 +22,8 @@ impl StoreFile {
         let weights = sample.map(|link| match self.layout {
             Layout::Columns => self.read(link.extent, |bytes| Page::decode(&bytes)).map(weight_of),
             Layout::Cells => {
-                let index = self.read(link.extent, CellIndex::decode)?;
-                Ok(self.count_cells(index.entry(0).1)? * index.len() as u64)
+                let (index, mut puts) = (self.read(link.extent, CellIndex::decode)?, 0);
+                self.for_each_put(index.entry(0).1, |_| puts += 1).map(|()| puts * index.len() as u64)
             }
         });
         let weight = weights.sum::<Result<u64>>()?;

@@ -6,7 +6,7 @@ use super::cell_index::CellIndex;
 use super::page::{Entry, Page};
 use super::{Cursor, Extent, Layout, StoreFile};
 use crate::base::time::TimeRange;
-use crate::store::cells::Head;
+use crate::store::cells::{Cell, Head};
 use crate::store::codec::bytes::Input;
 use crate::store::codec::packed;
 use crate::store::error::{Error, Result};
@@ -16,13 +16,18 @@ use crate::store::frame::{Columns, Frame};
 pub type DamagedKeys = BTreeMap<Vec<u8>, TimeRange>;
 
 impl StoreFile {
-    /// Calls `visit` with the key, the times and the weight of each piece. It reads no block.
+    /// Calls `visit` with the key, the times and the weight of each piece. It reads no block, except in a file of
+    /// cells, where each put counts as a piece.
     pub fn for_each_piece(&self, mut visit: impl FnMut(&[u8], TimeRange, u32)) -> Result<()> {
+        if self.layout == Layout::Cells {
+            return self
+                .for_each_block(|_, block| self.for_each_put(block, |put| visit(put.key, TimeRange::at(put.time), 1)));
+        }
         self.for_each_entry(|entry| visit(entry.key, entry.piece.times, entry.piece.weight))
     }
 
     fn for_each_entry(&self, mut visit: impl FnMut(Entry)) -> Result<()> {
-        for link in self.root.pages.iter().filter(|_| self.layout == Layout::Columns) {
+        for link in &self.root.pages {
             let page = self.read(link.extent, |bytes| Page::decode(&bytes))?;
             (0..page.len()).filter_map(|index| page.get(index)).filter(|it| !it.is_tombstone()).for_each(&mut visit);
         }
@@ -58,26 +63,33 @@ impl StoreFile {
     /// Only the last key of a damaged block is known, so that one stands for the rows before it too.
     fn verify_cells(&self) -> Result<DamagedKeys> {
         let mut damaged = DamagedKeys::new();
-        for link in &self.root.pages {
-            let index = self.read(link.extent, CellIndex::decode).map_err(|error| self.condemn(error))?;
-            for ((last_key, _), block) in (0..index.len()).map(|block| index.entry(block)) {
-                if let Err(error) = self.count_cells(block) {
-                    self.condemn(error);
-                    damaged.insert(last_key.to_vec(), self.root.times());
-                }
+        let surveyed = self.for_each_block(|last_key, block| {
+            if let Err(error) = self.for_each_put(block, |_| {}) {
+                self.condemn(error);
+                damaged.insert(last_key.to_vec(), self.root.times());
             }
-        }
-        Ok(damaged)
+            Ok(())
+        });
+        surveyed.map(|()| damaged).map_err(|error| self.condemn(error))
     }
 
-    pub(super) fn count_cells(&self, block: Extent) -> Result<u64> {
+    /// Calls `visit` with the last key and the extent of each block of cells.
+    fn for_each_block(&self, mut visit: impl FnMut(&[u8], Extent) -> Result<()>) -> Result<()> {
+        for link in &self.root.pages {
+            let index = self.read(link.extent, CellIndex::decode)?;
+            (0..index.len()).map(|block| index.entry(block)).try_for_each(|((key, _), block)| visit(key, block))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn for_each_put(&self, block: Extent, mut visit: impl FnMut(Cell)) -> Result<()> {
         self.read(block, |bytes| {
-            let (bytes, mut head, mut cells) = (packed::decode(&mut Input(&bytes))?, Head::default(), 0);
+            let (bytes, mut head) = (packed::decode(&mut Input(&bytes))?, Head::default());
             while head.value.end < bytes.len() {
                 head.step(&bytes)?;
-                cells += 1;
+                Some(head.cell(&bytes)).into_iter().filter(Cell::is_put).for_each(&mut visit);
             }
-            Ok(cells)
+            Ok(())
         })
     }
 }
