@@ -35,9 +35,10 @@ fn every_route_refuses_missing_wrong_and_under_scoped_credentials() {
     let (reader, writer) = (guarded.add("reader --read *"), guarded.add("writer --write *"));
     for (method, path) in routes(&guarded) {
         let (aimed, what) = (format!("{path}?{AIMED}"), format!("{method} {path}"));
+        let (aimed, body) = if path == "/api/v1/shell" { (path.clone(), "scan 'payroll'") } else { (aimed, "") };
         assert_eq!(guarded.daemon.request(method, &aimed, &[], b"").0, 401, "{what}");
         assert_eq!(guarded.ask("saltern0123456789abcdef", method, &aimed, "").0, 401, "{what}");
-        let is_refused = |token| guarded.ask(token, method, &aimed, "").0 == 403;
+        let is_refused = |token| guarded.ask(token, method, &aimed, body).0 == 403;
         if NARROWED.contains(&&path[..]) {
             let (status, body) = guarded.ask(&outsider, method, &path, "");
             assert!(status == 200 && !body.contains("payroll") && !body.contains("salary"), "{what}: {body}");
@@ -48,7 +49,7 @@ fn every_route_refuses_missing_wrong_and_under_scoped_credentials() {
             assert!(is_refused(&tracker), "{what}");
             assert_eq!(is_refused(&writer), !path.contains("write"), "{what}");
         }
-        let only_reads = method == "GET" || ["/query", "/api/v1/explain"].contains(&&path[..]);
+        let only_reads = method == "GET" || ["/query", "/api/v1/explain", "/api/v1/shell"].contains(&&path[..]);
         let is_for_admins = ["users", "checkpoint"].iter().any(|word| path.contains(word));
         assert!(is_refused(&reader) || (only_reads && !is_for_admins), "{what}");
     }
