@@ -69,9 +69,10 @@ pub const REGIONS: usize = 1_024;
 pub const SCANNERS: usize = 1_024;
 pub const SCANNER_IDLE_TIME: std::time::Duration = std::time::Duration::from_secs(600);
 pub const ROWKEY_TEMPLATE_BYTES: usize = KIB;
-/// The longest command of the shell, and how deep its brackets nest.
+/// The longest command of the shell, how many values it has, and how deep its brackets nest.
 pub const SHELL_COMMAND_BYTES: usize = MIB;
 pub const SHELL_COMMAND_LINES: usize = 2_000;
+pub const SHELL_VALUES: usize = 10_000;
 pub const SHELL_NESTING: usize = 16;
 
 /// Input that holds shared memory until it is whole must come this fast, and may fall behind for only so long.

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::database::{Database, TableError};
 use super::readings::Readings;
 use super::settings::{TableSettings, risks_of, schema_for};
-use super::template::{Template, Templated, TemplatedWriter, shared_row_warning};
-use crate::store::{Family, Schema, Table, TableKind};
+use super::template::{FAMILIES, Template, Templated, TemplatedWriter, shared_row_warning};
+use crate::store::{Schema, Table, TableKind};
 
 #[derive(Clone)]
 pub enum Destination {
@@ -107,15 +107,11 @@ impl Database {
 
     /// Gives the tables with templates their `ttl` and `region_size`, and points out what is risky in the settings.
     pub(super) fn apply_to_templated(&self, settings: &[TableSettings]) -> Result<(), TableError> {
-        for table in self.all_tables() {
-            let (old, new) = (table.schema(), schema_for(&table.name, settings));
-            if old.rowkey.is_some() && old.rowkey == new.rowkey {
-                let with_ttl = |wanted: &Family| {
-                    Some(Family { ttl: wanted.ttl, ..old.families[old.family_named(wanted.name.as_bytes())?].clone() })
-                };
-                let families = new.families.iter().filter_map(with_ttl).collect();
-                self.store.alter_table(&table, Schema { families, ..new })?;
-            }
+        for table in self.all_tables().into_iter().filter(|table| table.schema().rowkey.is_some()) {
+            let (mut schema, wanted) = (Schema::clone(&table.schema()), schema_for(&table.name, settings));
+            let families = schema.families.iter_mut().filter(|family| FAMILIES.contains(&family.name.as_str()));
+            families.for_each(|family| family.ttl = wanted.families[0].ttl);
+            self.store.alter_table(&table, Schema { region_bytes: wanted.region_bytes, ..schema })?;
         }
         risks_of(settings).iter().for_each(|risk| tracing::warn!("{risk}"));
         Ok(())

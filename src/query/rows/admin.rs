@@ -9,7 +9,7 @@ use super::{Rows, check_enabled, off_reactor};
 use crate::base::limits::{FAMILIES, FAMILIES_EVER, REGIONS};
 use crate::base::time::TimeRange;
 use crate::store::{Batch, Family, Key, RegionStatus, Table, TableKind, Tombstone};
-use crate::table::Database;
+use crate::table::{Database, template};
 
 /// The series of a readings table that one batch empties.
 const SERIES_PER_BATCH: u32 = 4_096;
@@ -72,6 +72,10 @@ impl Rows {
             let mut families = families_of(table);
             alterations.iter().try_for_each(|alteration| alteration.apply(table, &mut families))?;
             check_families(&families)?;
+            let kept = |all: &[Family]| template::FAMILIES.map(|name| all.iter().find(|it| it.name == name).map(|it| (it.versions, it.ttl)));
+            if schema.rowkey.is_some() && kept(&families) != kept(&schema.families) {
+                return invalid("with a rowkey template, cf and tag keep all versions, and a schema file gives their ttl");
+            }
             let added = families.iter().filter(|it| schema.family_named(it.name.as_bytes()).is_none()).count();
             if schema.families.len() + added > FAMILIES_EVER {
                 return invalid(format!("a table can have had {FAMILIES_EVER} families since it was last truncated"));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 use futures_util::{StreamExt, stream};
-use http_body_util::{BodyExt, Limited, StreamBody};
+use http_body_util::{BodyExt, StreamBody};
 use hyper::StatusCode;
 use hyper::body::Frame;
 use serde_json::json;
@@ -34,9 +34,8 @@ pub async fn run(mut request: Request) -> Result<Reply, Failure> {
     let screen =
         Screen::new(width, parameters.take("tz", parse_zone)?.unwrap_or(Tz::UTC), parameters.take_flag("echo")?);
     parameters.finish()?;
-    let unreadable = |_| Failure::bad_request(format!("a command is at most {SHELL_COMMAND_BYTES} bytes"));
-    let text = Limited::new(request.http.body_mut(), SHELL_COMMAND_BYTES).collect().await.map_err(unreadable)?;
-    let text = String::from_utf8(text.to_bytes().into()).map_err(|_| Failure::bad_request("a command is UTF-8"))?;
+    let text = request.body(SHELL_COMMAND_BYTES).await?;
+    let text = String::from_utf8(text).map_err(|_| Failure::bad_request("a command is UTF-8"))?;
 
     let ((pieces, mut output), ingest) = (mpsc::channel(1), &request.api.ingest);
     let session =

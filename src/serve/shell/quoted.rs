@@ -5,13 +5,13 @@ use super::syntax::{Mistake, Parsed};
 pub struct Quoted {
     pub bytes: Vec<u8>,
     /// Where in the command each byte was written, and then where the closing quote is.
-    places: Vec<usize>,
+    places: Vec<u32>,
 }
 
 impl Quoted {
     /// Bytes that were not written one by one.
     pub fn at(place: usize, bytes: &[u8]) -> Quoted {
-        Quoted { bytes: bytes.to_vec(), places: vec![place] }
+        Quoted { bytes: bytes.to_vec(), places: vec![place as u32] }
     }
 
     /// Reads from the quote at `at`, and moves that past the closing one.
@@ -24,7 +24,7 @@ impl Quoted {
             *at += next.len_utf8();
             match (quote, next) {
                 _ if next == quote => {
-                    text.places.push(place);
+                    text.places.push(place as u32);
                     return Ok(text);
                 }
                 ('"', '#') if after.starts_with('{') => {
@@ -37,7 +37,7 @@ impl Quoted {
                 }
                 _ => text.bytes.extend_from_slice(&command.as_bytes()[place..*at]),
             }
-            text.places.resize(text.bytes.len(), place);
+            text.places.resize(text.bytes.len(), place as u32);
         }
         let hint = if command[open..].contains(['’', '”']) { "; a curly one does not close it" } else { "" };
         Err(Mistake::unfinished(open, format!("this text has no closing {quote}{hint}")))
@@ -45,7 +45,7 @@ impl Quoted {
 
     /// Where in the command one of its bytes was written.
     pub fn place_of(&self, byte: usize) -> usize {
-        self.places[byte.min(self.places.len() - 1)]
+        self.places[byte.min(self.places.len() - 1)] as usize
     }
 }
 

@@ -8,7 +8,7 @@
 //! ```
 
 use super::quoted::Quoted;
-use crate::base::limits::SHELL_NESTING;
+use crate::base::limits::{SHELL_NESTING, SHELL_VALUES};
 
 const RUBY: &str = "this shell runs HBase's commands, but not Ruby's variables, methods or loops";
 
@@ -59,7 +59,7 @@ pub enum Value {
 
 /// The first command in `text`, or `None` if that holds only space and comments.
 pub fn parse(text: &str) -> Parsed<Option<Call>> {
-    let mut parser = Parser { text, at: 0, depth: 0 };
+    let mut parser = Parser { text, at: 0, depth: 0, values: 0 };
     while parser.next_on_any_line().is_some() && parser.eat(";") {}
     if parser.rest().is_empty() { Ok(None) } else { parser.call().map(Some) }
 }
@@ -68,6 +68,7 @@ struct Parser<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
+    values: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -132,7 +133,9 @@ impl<'a> Parser<'a> {
 
     fn value(&mut self) -> Parsed<Node> {
         let (first, at) = (self.next_on_any_line(), self.at);
+        self.values += 1;
         let value = match first {
+            _ if self.values > SHELL_VALUES => return Err(Mistake::new(at, format!("a command has at most {SHELL_VALUES} values"))),
             Some('\'' | '"') => Value::Text(Quoted::read(self.text, &mut self.at)?),
             Some('[') => Value::List(self.bracketed(']').map(gather)?),
             Some('{') => {
@@ -249,7 +252,8 @@ mod tests {
     }
 
     #[test]
-    fn deep_brackets_are_refused() {
+    fn deep_brackets_and_endless_lists_are_refused() {
+        assert!(parse(&format!("get {}1", "1,".repeat(SHELL_VALUES))).is_err_and(|it| it.message.contains("at most")));
         for bracket in ["[", "{", "Bytes.toBytes("] {
             let mistake = parse(&format!("get {}", bracket.repeat(100_000))).err().unwrap();
             assert!(mistake.message.contains("nested"), "{mistake:?}");

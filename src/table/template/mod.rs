@@ -21,8 +21,8 @@ use crate::base::time::Time;
 use crate::store::{RowkeyTemplate, Schema};
 use moment::Moment;
 pub use seats::Lease;
-pub(super) use writer::{FAMILIES, shared_row_warning};
-pub use writer::{Fields, Templated, TemplatedWriter, When};
+pub(super) use writer::shared_row_warning;
+pub use writer::{FAMILIES, Fields, Templated, TemplatedWriter, When};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {

@@ -139,19 +139,19 @@ impl TemplatedWriter {
             return Err(format!("the tag {key} is reserved in a table with a rowkey template"));
         }
         tags.push((MEASUREMENT.into(), series.measurement()));
-        let rows = if self.shared.template.pattern.has_field() { fields.0.len() } else { 1 };
-        if rows * series.0.len() > LINE_BYTES {
-            return Err("the reading has too many fields for each to have a row with all its tags".into());
-        }
         Ok(tags)
     }
 
     fn rows<'a>(&self, seats: &Seats, series: Series, fields: &'a Fields, time: Time) -> Result<Vec<Row<'a>>, String> {
         let (template, [_, tag_family]) = (&self.shared.template, self.families.clone()?);
+        let mut bytes = 0;
         let row = |fields: &'a [(String, Vec<u8>)]| {
             let key = template.rowkey(series, &fields[0].0, time)?;
+            bytes += key.len() + series.0.len();
             if key.len() > ROWKEY_BYTES {
                 return Err(format!("the rowkey would be more than {ROWKEY_BYTES} bytes"));
+            } else if bytes > LINE_BYTES {
+                return Err(format!("a row for each field would take more than {LINE_BYTES} bytes of keys and tags"));
             }
             let seat = seats.look(&self.table, tag_family, &key, time / MILLISECOND);
             Ok(Row { seat: seat.map_err(|error| format!("cannot see whether its row is free: {error}"))?, key, fields })
