@@ -226,6 +226,23 @@ paths:
           description: Nothing has been stored.
           content: { application/json: { schema: { $ref: "#/components/schemas/Explanation" } } }
         default: { $ref: "#/components/responses/Failure" }
+  /api/v1/shell:
+    post:
+      operationId: shell
+      summary: Runs one command of HBase's shell
+      parameters:
+        - { name: width, in: query, schema: { type: integer, minimum: 1 }, description: Of the terminal to lay it out for. }
+        - { name: tz, in: query, schema: { type: string, default: UTC }, description: The time zone of timestamps. }
+        - { name: echo, in: query, schema: { type: boolean }, description: Also shows what the command returns. }
+      requestBody:
+        required: true
+        content: { text/plain: { schema: { type: string } } }
+      responses:
+        "200":
+          description: The command's output. If it fails midway, the connection is broken.
+          content: { text/plain: {} }
+        "204": { description: The body holds no command. }
+        default: { $ref: "#/components/responses/Failure" }
   /api/v1/rejects:
     get:
       operationId: rejects
@@ -497,6 +514,7 @@ components:
       required: [error]
       properties:
         error: { type: string, description: "What is wrong, and what would be right." }
+        at: { type: integer, description: "The byte of a shell command that is at fault." }
         code: { type: string, description: "This and the rest are for InfluxDB's clients, after bad lines." }
         message: { type: string }
         line: { type: integer }
@@ -641,6 +659,7 @@ components:
           damage,
           problems,
           schema_error,
+          rowkey_warnings,
           listeners,
           sources,
           mqtt,
@@ -665,6 +684,7 @@ components:
         damage: { type: array, items: { $ref: "#/components/schemas/Damage" } }
         problems: { type: array, items: { type: string }, description: "Why /ready fails." }
         schema_error: { type: [string, "null"] }
+        rowkey_warnings: { type: array, items: { type: string }, description: How readings may share rows. }
         listeners: { type: object, additionalProperties: { type: string } }
         sources: { type: object, additionalProperties: { $ref: "#/components/schemas/Tally" } }
         mqtt: { oneOf: [{ $ref: "#/components/schemas/Broker" }, { type: "null" }] }

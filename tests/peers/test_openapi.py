@@ -73,6 +73,7 @@ def test_real_replies_fit_their_schemas(start_daemon: Callable[..., Daemon]) -> 
         ("/api/v1/checkpoint/piece?checkpoint=none&piece=0", 404, None),
         ("/api/v1/explain", 200, b'topic=a&payload={"b":1}'),
         ("/api/v1/explain", 200, b'topic=a&payload={"b":'),
+        ("/api/v1/shell", 200, b"list"),
         ("/api/v1/users/change", 204, b'{"add":[{"name":"a","rights":{"admin":["*"]}}]}'),
         ("/api/v1/users", 200, None),
     ]

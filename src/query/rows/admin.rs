@@ -72,9 +72,13 @@ impl Rows {
             let mut families = families_of(table);
             alterations.iter().try_for_each(|alteration| alteration.apply(table, &mut families))?;
             check_families(&families)?;
-            let kept = |all: &[Family]| template::FAMILIES.map(|name| all.iter().find(|it| it.name == name).map(|it| (it.versions, it.ttl)));
+            let kept = |all: &[Family]| {
+                template::FAMILIES.map(|name| all.iter().find(|it| it.name == name).map(|it| (it.versions, it.ttl)))
+            };
             if schema.rowkey.is_some() && kept(&families) != kept(&schema.families) {
-                return invalid("with a rowkey template, cf and tag keep all versions, and a schema file gives their ttl");
+                return invalid(
+                    "with a rowkey template, cf and tag keep all versions, and a schema file gives their ttl",
+                );
             }
             let added = families.iter().filter(|it| schema.family_named(it.name.as_bytes()).is_none()).count();
             if schema.families.len() + added > FAMILIES_EVER {

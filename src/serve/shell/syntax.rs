@@ -135,7 +135,9 @@ impl<'a> Parser<'a> {
         let (first, at) = (self.next_on_any_line(), self.at);
         self.values += 1;
         let value = match first {
-            _ if self.values > SHELL_VALUES => return Err(Mistake::new(at, format!("a command has at most {SHELL_VALUES} values"))),
+            _ if self.values > SHELL_VALUES => {
+                return Err(Mistake::new(at, format!("a command has at most {SHELL_VALUES} values")));
+            }
             Some('\'' | '"') => Value::Text(Quoted::read(self.text, &mut self.at)?),
             Some('[') => Value::List(self.bracketed(']').map(gather)?),
             Some('{') => {

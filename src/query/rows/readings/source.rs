@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::keys::{TIME_LEN, time_digits, times_between, times_of, timestamp_of};
-use super::text;
 use crate::base::time::{Order, TimeRange};
 use crate::query::rows::error::Result;
 use crate::query::rows::page::CellKind;
@@ -101,7 +100,7 @@ impl Spelled {
             self.bytes.extend_from_slice(&column.name);
             for cell in &column.cells {
                 let start = self.bytes.len();
-                text::write(&mut self.bytes, column.value(cell));
+                column.value(cell).write_text(&mut self.bytes);
                 self.cells.push(SpelledCell { row: cell.row, name: name.clone(), value: start..self.bytes.len() });
             }
         }

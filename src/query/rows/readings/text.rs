@@ -1,22 +1,11 @@
-//! A field's value as the bytes of a cell, and back.
+//! The bytes of a cell as a field's value.
 
 use crate::base::value::{Kind, Value};
-use crate::query::format::{json, plain_value};
-
-/// Text is itself, and the rest is as in JSON: a float has a point or an exponent.
-#[inline]
-pub fn write(out: &mut Vec<u8>, value: Value) {
-    match value {
-        Value::Text(text) => out.extend_from_slice(text.as_bytes()),
-        Value::Bytes(bytes) => out.extend_from_slice(bytes),
-        Value::Float(float) if !float.is_finite() => out.extend_from_slice(float.to_string().as_bytes()),
-        plain => json::write_value(out, Some(plain)),
-    }
-}
+use crate::query::format::plain_value;
 
 fn spells(bytes: &[u8], value: Value) -> bool {
     let mut spelling = Vec::new();
-    write(&mut spelling, value);
+    value.write_text(&mut spelling);
     spelling == bytes
 }
 

@@ -93,7 +93,7 @@ impl Reading<'_> {
             table.store.next_page(run, &mut scan, &mut frame)?;
             Ok(frame.columns().next().map(|column| {
                 let (value, mut shown) = (column.value(&column.cells[0]), Vec::new());
-                text::write(&mut shown, value);
+                value.write_text(&mut shown);
                 (value.kind(), value.to_parts().0, shown)
             }))
         })
