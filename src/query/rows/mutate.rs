@@ -58,10 +58,11 @@ impl Rows {
     /// Applies mutations in their order, all or none. A reader sees all of those of one row at once.
     pub async fn mutate(&self, table: &str, mutations: &[Mutation<'_>]) -> Result<()> {
         let table = self.enabled_table(table)?;
-        let (schema, bytes) = (table.schema(), self.check(mutations)?);
+        let schema = table.schema();
         if let TableKind::Readings { salt_buckets } = schema.kind {
             return self.mutate_readings(&table, salt_buckets, mutations).await;
         }
+        let bytes = self.check(mutations)?;
         if mutations.iter().all(|mutation| matches!(mutation.action, Action::Put(_))) {
             let mut batch = Batch::with_capacity(bytes);
             for puts in mutations.chunk_by(Mutation::goes_with) {

@@ -47,8 +47,8 @@ impl Quota {
 impl Cursor {
     pub fn open(request: &Request, mut spec: ScanSpec) -> Result<Arc<Mutex<Cursor>>> {
         spec.batch = Some(PIECE_CELLS).filter(|_| !spec.selection.filter.as_ref().is_some_and(Filter::decides_per_row));
-        let Api { rows, read_ahead, query_timeout, .. } = &*request.api;
-        let (scanner, lease) = (Some(rows.scanner(&request.table, &spec)?), read_ahead.empty_lease());
+        let Api { rows, scanner_room, query_timeout, .. } = &*request.api;
+        let (scanner, lease) = (Some(rows.scanner(&request.table, &spec)?), scanner_room.empty_lease());
         Ok(Arc::new(Cursor { scanner, page: None, lease, widest: None, time_limit: *query_timeout }.into()))
     }
 

@@ -41,8 +41,8 @@ struct Api {
     queries: Queries,
     query_timeout: Duration,
     scanners: Scanners<Arc<scanners::Open>>,
-    /// For the rows that scanners have read and not yet sent.
-    read_ahead: Room,
+    /// For what scanners were asked, and the rows that they have read and not yet sent.
+    scanner_room: Room,
     /// The listener's, for a client that names no host.
     url: String,
 }
@@ -64,7 +64,7 @@ pub fn serve(listener: Listener, ingest: &Arc<Ingest>, query_timeout: Duration, 
         queries: Queries::new(budget, query_timeout),
         query_timeout,
         scanners: Scanners::default(),
-        read_ahead: Room::new(budget.rows()),
+        scanner_room: Room::new(budget.rows()),
         url: listener.url(),
     });
     connection::serve(listener, shutdown, move |call| {

@@ -17,6 +17,10 @@ use crate::query::rows::{Column, ScanSpec, Selection};
 use crate::serve::access::Right;
 use crate::serve::http::blocking;
 use crate::serve::http::reply::{self, Failure, Reply};
+use crate::serve::listener::Lease;
+
+/// About what a filter takes when it is at work, for each byte of its JSON.
+const FILTER_GROWTH: usize = 8;
 
 pub struct Open {
     /// The user who opened it, if it was one. To anyone else it does not exist.
@@ -24,6 +28,8 @@ pub struct Open {
     table: String,
     cells_per_reply: usize,
     cursor: Arc<Mutex<Cursor>>,
+    /// For its columns and its filter.
+    _lease: Lease,
 }
 
 #[derive(Default, Deserialize)]
@@ -50,6 +56,9 @@ pub async fn open(mut request: Request) -> Result<Reply> {
     request.finish_parameters()?;
     let model: Model = request.json().await?;
     let filter = model.filter.filter(|json| !json.is_empty());
+    let column_bytes: usize = model.column.iter().map(|name| name.0.len() + size_of::<Column>()).sum();
+    let lease = request.api.scanner_room.lease(column_bytes + FILTER_GROWTH * filter.as_ref().map_or(0, String::len));
+    let _lease = lease.ok_or_else(|| Failure::unavailable("the open scanners have no memory to spare; close some"))?;
     let filter = blocking(|| filter.map(|json| json_filter::parse(&json)).transpose()).await?;
     let selection = Selection {
         columns: model.column.iter().map(|name| Column::parse(&name.0)).collect(),
@@ -62,6 +71,7 @@ pub async fn open(mut request: Request) -> Result<Reply> {
     let open = Open {
         owner: request.call.caller.name().cloned(),
         table: request.table.clone(),
+        _lease,
         cells_per_reply: model.batch.try_into().ok().filter(|&batch| batch > 0).unwrap_or(usize::MAX),
         cursor: Cursor::open(&request, ScanSpec { selection, start, stop, reversed, limit, ..Default::default() })?,
     };

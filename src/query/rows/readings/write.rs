@@ -29,6 +29,8 @@ impl Rows {
         salt_buckets: u16,
         mutations: &[Mutation<'_>],
     ) -> Result<()> {
+        // A reading's timestamp can be negative.
+        self.check(&Vec::from_iter(mutations.iter().map(|&mutation| Mutation { timestamp: None, ..mutation })))?;
         let table = super::of(&self.database, table)?;
         for mutation in mutations.iter().filter(|mutation| mutation.action != Action::DeleteRow) {
             family_of(&table.store, &table.store.schema(), mutation.family)?;
