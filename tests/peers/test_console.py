@@ -137,6 +137,14 @@ def test_markup_from_a_device_stays_text_everywhere(page: Page, daemon: Daemon) 
     assert page.locator("main img").count() == 0
 
 
+def test_the_command_quotes_whatever_a_name_holds(page: Page, daemon: Daemon) -> None:
+    publish(daemon, "lab/a", r'{"-x\t\u001b[2J\n`id` ~ \\n !": 4.5}')
+    page.goto("/")
+    page.locator(".row[href]").click()
+    assert page.locator(".command code").inner_text().isprintable()
+    assert "4.5" in paste(page.locator(".command"))
+
+
 def test_a_chart_keeps_a_spike_leaves_a_gap_and_zooms(page: Page, daemon: Daemon) -> None:
     start = 1_767_225_600
     seconds = [second for second in range(10_000) if not 6_000 < second < 9_000]
@@ -239,6 +247,8 @@ def test_a_phone_in_the_dark_needs_no_sideways_scrolling(page: Page, daemon: Dae
     for step, shown in [(".row[href]", ".chart"), ("nav >> text=Ingest", ".account"), ("nav >> text=Storage", ".heat")]:
         page.locator(step).click()
         expect(page.locator(shown).first).to_be_visible()
+        if shown == ".chart":
+            page.locator(".surface").click()
         assert page.locator("main").evaluate("main => main.scrollWidth") <= 360, shown
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     press(page, "Switch theme")

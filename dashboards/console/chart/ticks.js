@@ -3,6 +3,7 @@
 import { DAY, HOUR, MINUTE, SECOND, localTime } from "../format.js";
 
 const MONTH = 30 * DAY;
+const SUFFIXES = ["", "k", "M", "G", "T"];
 
 /** Lengths of time that divide the next larger unit. */
 const STEPS = [
@@ -72,17 +73,15 @@ export function valueTicks(low, high, most) {
   const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
   const first = Math.floor(bottom / step + 1e-9);
   const length = Math.max(Math.ceil(top / step - 1e-9) - first + 1, 2);
-  const [suffix, unit] = /** @type {const} */ ([
-    ["T", 1e12],
-    ["G", 1e9],
-    ["M", 1e6],
-    ["k", 1e3],
-  ]).find(([, unit]) => magnitude >= Math.max(unit, 1e4) && step >= unit / 100) ?? ["", 1];
+  const thousands = magnitude < 1e4 ? 0 : Math.floor(Math.log10(magnitude) / 3);
+  const [suffix, unit] = step >= 1000 ** thousands / 100 ? [SUFFIXES[thousands] ?? "", 1000 ** thousands] : ["", 1];
   const decimals = Math.max(0, Math.ceil(-Math.log10(step / unit) - 1e-9));
   const label = (/** @type {number} */ value) => {
     if (value === 0) return "0";
     if (magnitude >= 1e15 || decimals > 6) return Number(value.toPrecision(12)).toExponential();
     return (value / unit).toFixed(decimals) + suffix;
   };
-  return Array.from({ length }, (_, index) => (first + index) * step).map((value) => ({ value, label: label(value) }));
+  const finite = (/** @type {number} */ value) => Math.min(Math.max(value, -Number.MAX_VALUE), Number.MAX_VALUE);
+  const values = Array.from({ length }, (_, index) => finite((first + index) * step));
+  return values.map((value) => ({ value, label: label(value) }));
 }

@@ -8,7 +8,7 @@ import { command, note } from "../widgets.js";
 const way = (title, text) => box("way", el("h3", {}, title), command(text));
 
 /** @param {Status} status */
-function welcome({ listeners }) {
+function welcome({ listeners, subscriptions }) {
   const [, scheme, host = "", port] = /^(\w+):\/\/\[?(.*?)\]?:(\d+)$/.exec(listeners.mqtt ?? "") ?? [];
   const reachable = ["0.0.0.0", "::"].includes(host) ? location.hostname.replace(/[[\]]/g, "") : host;
   const login = needsCredentials() ? " -u NAME -P SECRET" : "";
@@ -23,7 +23,8 @@ function welcome({ listeners }) {
     ),
     way("Over HTTP, as line protocol", `${curl} ${quote(`${daemonUrl()}/write`)}`),
     port && way("Over MQTT, as JSON or a bare value", `${publish} -t barn/loft -m '{"temp": 18.2, "door": "open"}'`),
-    way("From a broker that you already have: restart with", "saltern serve --subscribe mqtt://localhost"),
+    subscriptions.length === 0 &&
+      way("From a broker that you already have: restart with", "saltern serve --subscribe mqtt://localhost"),
     el("p", { class: "waiting" }, span("pulse"), "Waiting for readings. They will appear here by themselves."),
   );
 }
