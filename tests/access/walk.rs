@@ -126,6 +126,40 @@ fn an_anonymous_grant_holds_for_its_listener_rights_and_addresses_alone() {
 }
 
 #[test]
+fn the_rest_listener_refuses_missing_and_under_scoped_credentials() {
+    let guarded = with_two_tables(&["--rest", "127.0.0.1:0"]);
+    let (outsider, reader) = (guarded.add("outsider --admin plant"), guarded.add("reader --read *"));
+    let ask = |request: &str, token: &str| {
+        let head = format!("{request} HTTP/1.1\r\nAuthorization: Bearer {token}\r\nConnection: close\r\n\r\n");
+        let reply = until_ended(dial(&guarded.daemon, "rest", head.as_bytes()));
+        (reply[9..12].parse::<u16>().unwrap(), reply)
+    };
+    for path in ["exists", "regions", "schema", "scanner", "scanner/1", "multiget?row=a", "*", "a", "a/f:q", "a/f:q/1"]
+    {
+        for method in ["GET", "PUT", "POST", "DELETE"] {
+            let request = format!("{method} /payroll/{path}");
+            assert_eq!([ask(&request, "").0, ask(&request, "wrong").0], [401; 2], "{request}");
+            let (status, reply) = ask(&request, &outsider);
+            // A scanner that is somebody else's is one that does not exist.
+            assert!([403, 405].contains(&status) || (path == "scanner/1" && status == 404), "{request}: {reply}");
+            if method != "GET" && !path.starts_with("scanner") {
+                assert!([403, 405].contains(&ask(&request, &reader).0), "{request}");
+            }
+        }
+    }
+    for path in ["/", "/version", "/version/cluster", "/status/cluster"] {
+        assert_eq!(ask(&format!("GET {path}"), "").0, 401, "{path}");
+        assert!(!ask(&format!("GET {path}"), &outsider).1.contains("payroll"), "{path}");
+    }
+    assert!(ask("GET /", &outsider).1.contains("plant"));
+    for request in
+        ["GET /_users/*", "GET /_users/root", "DELETE /_users/root", "DELETE /_users/schema", "PUT /_users/schema"]
+    {
+        assert!(ask(request, &guarded.root).0 >= 400, "{request}");
+    }
+}
+
+#[test]
 fn the_thrift_listener_refuses_missing_and_under_scoped_credentials() {
     let (guarded, authority) = tls::start(&["--thrift", "127.0.0.1:0", "--tls", "thrift"]);
     let daemon = &guarded.daemon;
@@ -153,11 +187,11 @@ fn the_thrift_listener_refuses_missing_and_under_scoped_credentials() {
 
 #[test]
 fn a_page_from_elsewhere_stores_nothing_through_any_port() {
-    let daemon = Daemon::start_in(TempDir::new().unwrap(), &["--thrift", "127.0.0.1:0"]);
+    let daemon = Daemon::start_in(TempDir::new().unwrap(), &["--thrift", "127.0.0.1:0", "--rest", "127.0.0.1:0"]);
     for method in ["POST", "HEAD", "GET"] {
         let request = format!("{method} /write HTTP/1.1\r\nHost: localhost\r\nOrigin: https://example.com\r\n");
         let request = request + "Accept: a=1\r\nConnection: close\r\nContent-Length: 7\r\n\r\n\nb v=1\n";
-        for listener in ["http", "line", "mqtt", "thrift"] {
+        for listener in ["http", "line", "mqtt", "thrift", "rest"] {
             let mut stream = dial(&daemon, listener, &request.as_bytes()[..2]);
             std::thread::sleep(Duration::from_millis(50));
             let _ = stream.write_all(&request.as_bytes()[2..]);

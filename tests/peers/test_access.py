@@ -1,6 +1,7 @@
 """TLS, client certificates, tokens and passwords, with the clients that people use and certificates from OpenSSL."""
 
 import os
+import shlex
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,10 +25,14 @@ class Secured:
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split()
-        signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE".split()
+        new = shlex.split("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1")
+        signed = shlex.split("-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE")
         address = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        for name, more in [("ca", ["-addext", "keyUsage=keyCertSign"]), ("daemon", signed + address), ("meter", signed)]:
+        for name, more in [
+            ("ca", ["-addext", "keyUsage=keyCertSign"]),
+            ("daemon", signed + address),
+            ("meter", signed),
+        ]:
             self.run(*new, "-subj", f"/O=Plant/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *more)
         self.ca = str(directory / "ca.pem")
         self.root = self.run(str(BINARY), "user", "add", "root", "--admin", "*", "--data-dir", "data")
@@ -112,9 +117,9 @@ def test_influx_clients(secured: Secured) -> None:
         writer.write("plant", record="second v=1")
         with pytest.raises(ApiException, match="403"):
             writer.write("payroll", record="second v=1")
-    with InfluxDBClient(secured.url, "wrong", org="any", ssl_ca_cert=secured.ca) as second:
-        with pytest.raises(ApiException, match="401"):
-            second.write_api(SYNCHRONOUS).write("plant", record=["second v=1"] * 500_000)
+    wrong = InfluxDBClient(secured.url, "wrong", org="any", ssl_ca_cert=secured.ca)
+    with wrong, pytest.raises(ApiException, match="401"):
+        wrong.write_api(SYNCHRONOUS).write("plant", record=["second v=1"] * 500_000)
 
     first = influxdb.InfluxDBClient("127.0.0.1", port, "any", token, "plant", ssl=True, verify_ssl=secured.ca)
     first.create_database("plant")
