@@ -202,6 +202,11 @@ impl Budget {
         (self.total / 16).min(256 * MIB)
     }
 
+    /// A count: of the HTTP writes that are gzipped or not small. Each takes up to 192 KiB.
+    pub fn uploads_at_once(self) -> usize {
+        self.total / 8 / (192 * KIB)
+    }
+
     /// One listener's large lines, heads and bodies of which only a part has arrived.
     pub fn unfinished_input(self) -> usize {
         (self.total / 16).clamp(4 * LINE_BYTES, 256 * MIB)

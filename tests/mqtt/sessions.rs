@@ -13,6 +13,7 @@ fn a_will_is_stored_relayed_and_retained_unless_the_client_says_goodbye() {
     let daemon = Daemon::start();
     let mut watcher = v3("watcher").to(&daemon);
     watcher.subscribe("will");
+    watcher.expect_nothing();
     v3("a").will(publish("will", "polite")).to(&daemon).disconnect();
     drop(v3("a").will(publish("will", "vanished").retained()).to(&daemon));
     watcher.expect(publish("will", "vanished"));

@@ -56,6 +56,7 @@ pub struct Api {
     started: Instant,
     /// Flushes and compactions that are asked for take turns, so that they never hold more than one thread.
     maintenance: tokio::sync::Mutex<()>,
+    uploads: tokio::sync::Semaphore,
     checkpoints: checkpoint::Checkpoints,
     queries: running::Queries,
 }
@@ -70,6 +71,7 @@ impl Api {
     ) -> Api {
         Api {
             queries: running::Queries::new(ingest.database.budget, query_timeout),
+            uploads: tokio::sync::Semaphore::new(ingest.database.budget.uploads_at_once()),
             account: ingest.account("http"),
             ingest,
             metrics,

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use flate2::write::MultiGzDecoder;
 use hyper::StatusCode;
+use hyper::body::Body;
 use hyper::header::CONTENT_ENCODING;
 use serde_json::json;
+use tokio::sync::SemaphorePermit;
 use tokio::time::timeout;
 
 use super::reply::{self, Failure, Reply};
-use super::{Request, blocking, body, header};
+use super::{Api, Request, blocking, body, header};
 use crate::base::limits::{BODY_BYTES, GZIP_FREE_BYTES, GZIP_RATIO, KIB};
 use crate::ingest::line::{Dialect, LineStream};
 use crate::ingest::{BATCH_BYTES, BadLines, Intake, Receipt};
@@ -23,8 +25,6 @@ use crate::serve::listener::{Lease, Unfinished};
 const STALL_TIMEOUT: Duration = Duration::from_secs(20);
 /// Without room for a full batch, an upload submits this much at a time.
 const SMALL_BATCH_BYTES: usize = 8 * KIB;
-/// What unpacking gzip takes.
-const GZIP_BYTES: usize = 128 * KIB;
 
 pub async fn lines(mut request: Request) -> Result<Reply, Failure> {
     let outcome = store_body(&mut request).await;
@@ -57,6 +57,9 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
         Some(table) => table,
         None => blocking(move || database.destination_or_create(&name)).await??,
     };
+    let is_small = !is_gzip && request.http.size_hint().upper().is_some_and(|len| len <= SMALL_BATCH_BYTES as u64);
+    let api = request.api.clone();
+    let _turn = if is_small { None } else { Some(wait_for_turn(&api).await?) };
     let mut upload = Upload {
         lines: LineStream::new(table, Dialect { precision, framed: true }),
         intake: Intake::new(request.api.ingest.clone(), request.api.account.clone(), Some(request.peer)),
@@ -76,10 +79,13 @@ async fn store_body(request: &mut Request) -> Result<Reply, Failure> {
     upload.finish().await
 }
 
+async fn wait_for_turn(api: &Api) -> Result<SemaphorePermit<'_>, Failure> {
+    let turn = timeout(STALL_TIMEOUT, api.uploads.acquire()).await.ok().and_then(Result::ok);
+    turn.ok_or_else(|| Failure::unavailable("there are too many uploads at once; try again"))
+}
+
 async fn feed_gzip(request: &mut Request, upload: &mut Upload) -> Result<(), Failure> {
     let not_gzip = |error| Failure::bad_request(format!("the body is not valid gzip: {error}"));
-    let lease = request.entrance.rooms.unfinished.lease(GZIP_BYTES);
-    let _lease = lease.ok_or_else(|| Failure::unavailable(Unfinished::NO_ROOM))?;
     let (mut gzip, mut packed) = (MultiGzDecoder::new(Vec::new()), 0);
     while let Some(piece) = body::next_piece(request.http.body_mut(), &upload.unfinished).await? {
         let mut bytes = &piece[..];
