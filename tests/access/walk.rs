@@ -92,6 +92,27 @@ fn a_user_of_one_table_learns_nothing_of_another() {
 }
 
 #[test]
+fn the_shell_refuses_under_scoped_credentials() {
+    let guarded = with_two_tables(&[]);
+    let (outsider, reader) = (guarded.add("outsider --admin plant"), guarded.add("reader --read *"));
+    let run = |token, command: &str| guarded.ask(token, "POST", "/api/v1/shell", &command.replace('T', "'payroll'"));
+    for command in ["scan T", "get T, 'a'", "count T", "describe T", "exists T", "list_regions T"] {
+        assert_eq!(run(&outsider, command).0, 403, "{command}");
+    }
+    let changes = "put T, 'a', 'f:q', 'v'; deleteall T, 'a'; incr T, 'a', 'f:q'; create T, 'f'; alter T, 'f'; disable T; \
+                   drop T; truncate T; flush T; major_compact T; split T";
+    for command in changes.split("; ") {
+        assert_eq!([run(&outsider, command).0, run(&reader, command).0], [403; 2], "{command}");
+    }
+    for command in ["list", "status", "status 'detailed'"] {
+        assert!(!run(&outsider, command).1.contains("payroll"), "{command}");
+    }
+    for command in ["scan '_users'", "truncate '_users'", "deleteall '_users', 'root'", "drop '_users'"] {
+        assert_eq!(run(&guarded.root, command).0, 400, "{command}");
+    }
+}
+
+#[test]
 fn the_mqtt_and_line_listeners_refuse_missing_and_under_scoped_credentials() {
     let guarded = Guarded::start(&[]);
     let (daemon, outsider) = (&guarded.daemon, guarded.add("outsider --admin plant"));
