@@ -115,6 +115,36 @@ fn a_fleet_is_imported_from_a_file_as_a_spreadsheet_saves_it() {
 }
 
 #[test]
+fn users_and_revocations_are_part_of_a_backup() {
+    let guarded = Guarded::start(&[]);
+    let revoked = guarded.add("gone --read *");
+    guarded.revoke("gone");
+    let (directory, backup) = (TempDir::new().unwrap(), guarded.daemon.directory().join("backup"));
+    assert!(complaint(guarded.daemon.run(&["backup", "backup"])).contains("credentials are needed"));
+    printed(guarded.daemon.run(&["backup", "backup", "--token", &guarded.root]));
+    let mut restore = common::saltern();
+    printed(restore.arg("restore").arg(backup).arg("--data-dir").arg(directory.path().join("data")).output().unwrap());
+
+    let restored = Guarded { daemon: Daemon::start_in(directory, &[]), root: guarded.root.clone() };
+    assert_eq!(
+        [&restored.root, &revoked, ""].map(|it| restored.ask(it, "GET", "/api/v1/latest", "").0),
+        [200, 401, 401]
+    );
+}
+
+#[test]
+fn a_user_can_be_revoked_while_writes_are_refused() {
+    let directory = TempDir::new().unwrap();
+    let token = add_offline(&directory, "flooder --admin *");
+    let guarded = Guarded::start_in(directory, &["--max-size", "16MiB"]);
+    let mut random = fastrand::Rng::with_seed(1);
+    let line = format!("a v=\"{}\"", String::from_iter((0..1 << 20).map(|_| random.alphanumeric())));
+    common::eventually("the cap is reached", || guarded.ask(&token, "POST", "/write", &line).0 == 503);
+    guarded.revoke("flooder");
+    assert_eq!(guarded.ask(&token, "GET", "/api/v1/latest", "").0, 401);
+}
+
+#[test]
 fn a_right_password_gets_past_a_queue_of_guesses_at_another() {
     let guarded = Guarded::start(&[]);
     printed(guarded.user("import - --write *", "name,password\nvictim,right\nother,right\n"));
