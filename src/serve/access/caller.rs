@@ -117,7 +117,8 @@ impl Caller {
 
     /// Completes when its user is revoked or replaced or, if it needed no credentials, when the first user is added.
     pub fn revoked(&self) -> WaitForCancellationFutureOwned {
-        self.0.revoked.clone().cancelled_owned()
+        // A token of its own, so that the connections of one caller do not share a lock each time that they wait.
+        self.0.revoked.child_token().cancelled_owned()
     }
 
     pub fn is_revoked(&self) -> bool {

@@ -49,11 +49,14 @@ impl Stream {
 
     /// Whether dropping it, or the death of the daemon, resets the connection instead of closing it.
     pub fn set_reset_on_drop(&self, resets: bool) -> io::Result<()> {
-        let socket = match &self.socket {
+        self.tcp().set_linger(resets.then(Default::default))
+    }
+
+    fn tcp(&self) -> SockRef<'_> {
+        SockRef::from(match &self.socket {
             Either::Left(plain) => plain,
             Either::Right(tls) => tls.get_ref().0,
-        };
-        SockRef::from(socket).set_linger(resets.then(Default::default))
+        })
     }
 
     /// Adds the size of each read to `count`.
@@ -74,6 +77,8 @@ impl Stream {
         ready!(stall.alarm.as_mut().poll(context));
         // Otherwise the kernel would hold what is unsent for minutes more.
         self.set_reset_on_drop(true)?;
+        // A part of a message may be missing now, so nothing may follow it, and a reader must see the end too.
+        self.tcp().shutdown(std::net::Shutdown::Both)?;
         Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the other end does not read")))
     }
 }
