@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
-use hyper::header::{HeaderValue, LOCATION};
+use hyper::header::{HeaderName, HeaderValue, LOCATION};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
@@ -108,7 +108,7 @@ async fn next_cell(cursor: &mut Cursor) -> Result<Option<Reply>> {
             let reply = taken.insert(read::raw(cell));
             for (name, bytes) in [("x-row", key), ("x-column", &[cell.family, b":", cell.qualifier].concat())] {
                 let value = HeaderValue::try_from(BASE64_STANDARD.encode(bytes));
-                reply.headers_mut().extend(value.map(|value| (hyper::header::HeaderName::from_static(name), value)));
+                reply.headers_mut().extend(value.map(|value| (HeaderName::from_static(name), value)));
             }
             true
         })

@@ -164,9 +164,7 @@ pub async fn delete(mut request: Request, address: Address) -> Result<Reply> {
     Ok(empty(StatusCode::OK))
 }
 
-/// Readings take the right that they take over the HTTP API, which a device's does not include.
 fn require_right_to_delete(request: &Request) -> Result<()> {
     request.require(Right::Write)?;
-    let is_plain = request.api.rows.describe(&request.table)?.kind == crate::store::TableKind::Plain;
-    if is_plain { Ok(()) } else { request.require(Right::Admin) }
+    if request.api.rows.holds_readings(&request.table) { request.require(Right::Admin) } else { Ok(()) }
 }

@@ -97,7 +97,11 @@ impl Service {
                 if work == Work::GetCells { Reply::Cells(page) } else { Reply::Rows { page, sorted: false } }
             }
             Work::Mutate | Work::DeleteAll { .. } => {
-                rows.mutate(table, mutations(work, &mut call)).await.map(|()| Reply::Nothing)?
+                let mutations = mutations(work, &mut call);
+                if mutations.iter().any(|it| !matches!(it.action, Action::Put(_))) && rows.holds_readings(table) {
+                    caller.require(Right::Admin, table)?;
+                }
+                rows.mutate(table, mutations).await.map(|()| Reply::Nothing)?
             }
             Work::Increment { answers: true } => Reply::I64(self.increment(table, &call).await?),
             Work::Increment { answers: false } => {

@@ -23,6 +23,11 @@ struct Reading<'a> {
 }
 
 impl Rows {
+    /// Deleting from such a table takes the right to administer it, as it does over HTTP: a device may only write.
+    pub fn holds_readings(&self, table: &str) -> bool {
+        self.database.table(table).is_some()
+    }
+
     pub(in crate::query::rows) async fn mutate_readings(
         &self,
         table: &Table,
