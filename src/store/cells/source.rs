@@ -130,7 +130,10 @@ impl Source {
             Origin::File(file) => file.key_before(bound)?,
         };
         self.is_over = true;
-        row.map_or(Ok(()), |row| self.start_at((&row, None)))
+        let Some(row) = row else { return Ok(()) };
+        self.start_at((&row, None))?;
+        // In a file that is out of order, a reversed read could come back to the same row for ever.
+        if self.is_over || bound.is_none_or(|bound| self.key() < bound) { Ok(()) } else { self.damaged() }
     }
 
     /// Goes on to `place`, which is mostly near.
