@@ -57,7 +57,7 @@ impl Database {
         if let Some((_, shared)) = known.get(&table.name).filter(|(its, _)| its.as_ptr() == Arc::as_ptr(table)) {
             return Some(shared.clone());
         }
-        let shared = Arc::new(Templated::new(Template::of(&table.schema())?));
+        let shared = Arc::new(Templated::new(table, Template::of(&table.schema())?));
         known.retain(|_, (table, _)| table.strong_count() > 0);
         known.insert(table.name.clone(), (Arc::downgrade(table), shared.clone()));
         Some(shared)

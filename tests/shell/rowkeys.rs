@@ -84,6 +84,27 @@ fn of_readings_that_race_for_one_place_exactly_one_is_stored() {
 }
 
 #[test]
+fn a_row_with_thousands_of_versions_tells_free_places_from_taken_ones() {
+    let (daemon, mut random) = (start_with_schemas(EXAMPLES, &[]), fastrand::Rng::with_seed(3));
+    let (mut owners, mut rejected) = (std::collections::HashMap::new(), 0);
+    for round in 0..30 {
+        let (first, step, db) = (random.i64(0..4_000), [-2, -1, 1, 3][random.usize(..4)], random.u8(..2));
+        let times = Vec::from_iter((0..random.i64(1..600)).map(|index| 1_765_854_000_000 + first + index * step));
+        rejected += times.iter().filter(|&&time| *owners.entry(time).or_insert(db) != db).count();
+        let lines = times.iter().map(|time| format!("m,instance=a,db={db} v=1 {time}\n"));
+        write(&daemon, "by_instance", &String::from_iter(lines));
+        assert_eq!(daemon.get("/api/v1/status")["sources"]["http"]["rejected"], rejected, "round {round}");
+        if round % 10 == 4 {
+            run(&daemon, "flush 'by_instance'");
+        } else if round % 10 == 7 {
+            run(&daemon, &format!("deleteall 'by_instance', 'a|20251216|v', '', {}", times[0]));
+            owners.retain(|&time, _| time > times[0]);
+        }
+    }
+    assert_eq!(run(&daemon, "scan 'by_instance', VERSIONS => 9999").matches("cf:v").count(), owners.len());
+}
+
+#[test]
 fn readings_without_times_never_overwrite_each_other() {
     let mut daemon = start_with_schemas(EXAMPLES, &[]);
     for _ in 0..2 {

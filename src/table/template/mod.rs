@@ -8,6 +8,7 @@ mod parse;
 mod seats;
 #[cfg(test)]
 mod tests;
+mod window;
 mod writer;
 
 use std::borrow::Cow;

@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::Template;
-use super::seats::{Identity, Lease, Seat, Seats};
+use super::seats::{Lease, Seat, Seats};
+use super::window::{Identity, Spot};
 use crate::base::limits::{FIELD_NAME_BYTES, LINE_BYTES, ROWKEY_BYTES, SERIES_BYTES};
 use crate::base::time::{MILLISECOND, MINUTE, Time};
 use crate::base::value::Value;
@@ -19,7 +20,7 @@ use crate::table::series::Series;
 /// For fields, and for tags.
 pub const FAMILIES: [&str; 2] = ["cf", "tag"];
 /// Every reading has this cell among its tags.
-pub const MEASUREMENT: &str = "_measurement";
+const MEASUREMENT: &str = "_measurement";
 /// The time in nanoseconds, if the timestamp is not all of it.
 const EXACT_TIME: &str = "_time";
 /// How far a burst of readings without times may be spread beyond its arrival.
@@ -34,8 +35,8 @@ pub struct Templated {
 }
 
 impl Templated {
-    pub(in crate::table) fn new(template: Template) -> Templated {
-        Templated { template, seats: Mutex::default(), shared_row: OnceLock::new() }
+    pub(in crate::table) fn new(table: &Table, template: Template) -> Templated {
+        Templated { template, seats: Seats::of(table).into(), shared_row: OnceLock::new() }
     }
 }
 
@@ -101,7 +102,7 @@ impl TemplatedWriter {
         let mut tags = self.tags(series, fields)?;
         let mut seats = shared.seats.lock();
         let (time, rows) = match when {
-            When::At(time) => (time, self.rows(&seats, series, fields, time)?),
+            When::At(time) => (time, self.rows(&mut seats, series, fields, time)?),
             When::Arrival(arrival) => self.free_rows(&mut seats, series, fields, arrival)?,
         };
         tags.extend((time % MILLISECOND != 0).then(|| (EXACT_TIME.into(), time.to_string().into())));
@@ -142,7 +143,13 @@ impl TemplatedWriter {
         Ok(tags)
     }
 
-    fn rows<'a>(&self, seats: &Seats, series: Series, fields: &'a Fields, time: Time) -> Result<Vec<Row<'a>>, String> {
+    fn rows<'a>(
+        &self,
+        seats: &mut Seats,
+        series: Series,
+        fields: &'a Fields,
+        time: Time,
+    ) -> Result<Vec<Row<'a>>, String> {
         let (template, [_, tag_family]) = (&self.shared.template, self.families.clone()?);
         let mut bytes = 0;
         let row = |fields: &'a [(String, Vec<u8>)]| {
@@ -153,7 +160,7 @@ impl TemplatedWriter {
             } else if bytes > LINE_BYTES {
                 return Err(format!("a row for each field would take more than {LINE_BYTES} bytes of keys and tags"));
             }
-            let seat = seats.look(&self.table, tag_family, &key, time / MILLISECOND);
+            let seat = seats.look(Spot { table: &self.table, tag_family, row: &key, timestamp: time / MILLISECOND });
             Ok(Row { seat: seat.map_err(|error| format!("cannot see whether its row is free: {error}"))?, key, fields })
         };
         fields.0.chunks(if template.pattern.has_field() { 1 } else { usize::MAX }).map(row).collect()
