@@ -126,7 +126,7 @@ public class HBaseClient {
         var scan = new Scan(get(it)).withStartRow(bytes(it.start)).withStopRow(bytes(it.stop)).setReversed(it.reversed);
         // As HBase's shell and REST server do.
         if (it.start.equals(it.stop)) scan.withStopRow(bytes(it.stop), true);
-        // Differs: a row with an empty key.
+        // Differs: rows without a cell to show.
         if (it.start.isEmpty() && !it.reversed) scan.withStartRow(new byte[1]);
         if (it.prefix != null) scan.setStartStopRowForPrefixScan(bytes(it.prefix));
         return it.limit > 0 ? scan.setLimit(it.limit) : scan;

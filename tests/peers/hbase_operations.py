@@ -146,6 +146,7 @@ class History(random.Random):
         def has(*patterns: str) -> bool:
             return all(re.search(pattern, text) for pattern in patterns)
 
+        may_hide_rows = bool(read.columns or read.times or self.new_version_behavior) and read.kind == "scan"
         start = read.prefix or read.start
         names_qualifiers = any(column.qualifier is not None for column in read.columns)
         return (
@@ -157,6 +158,10 @@ class History(random.Random):
             or (has("ColumnCountGet") and read.kind == "scan" and len({it.family for it in read.columns}) != 1)
             # Differs: column filters under OR, REVERSED.
             or (has("ColumnPrefix|ColumnRange", " OR ") and read.reversed)
+            # Differs: cells of a row whose key is rejected.
+            or has(r"WHILE .* AND .*\b(Row|Prefix|InclusiveStop)Filter")
+            # Differs: rows without a cell to show.
+            or (has(r"WHILE .*\b(Row|Prefix|InclusiveStop)Filter") and may_hide_rows)
             # Differs: a row shorter than the prefix.
             or has(r"\bPrefixFilter\('a\x00")
             or (has(rf"\bPrefixFilter\({re.escape(quoted(start)[:-1])}(?!'\))") and start != "" and names_qualifiers)

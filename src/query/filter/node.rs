@@ -82,6 +82,7 @@ impl Node {
     pub fn offer(&mut self, cell: &Cell) -> Verdict {
         let unseen = match &self.resume {
             Resume::NextCell => false,
+            Resume::NextRow => true,
             _ if cell.family != self.family => false,
             Resume::NextColumn => cell.qualifier == self.qualifier,
             // A reversed scan cannot seek forward.
@@ -115,7 +116,12 @@ impl Node {
         let verdict = self.terms[0].judge(cell);
         let outcome = if matches!(self.kind, Kind::Skip) { &mut self.memory.failed } else { &mut self.memory.done };
         *outcome |= verdict != Verdict::KEEP;
-        verdict
+        // Neither passes on where to seek to, and one that has ended holds no other term back.
+        match verdict.seeks() {
+            true if self.memory.done => Verdict::reject(Resume::NextRow),
+            true => Verdict::reject(Resume::Qualifier(Default::default())),
+            false => verdict,
+        }
     }
 
     /// The farthest skip wins, but a seek wins over all, even one by a term after the rejection.

@@ -69,6 +69,8 @@ pub(super) enum Resume {
     Qualifier(Arc<[u8]>),
     /// HBase says "next row", but it reads each family by itself.
     NextFamily,
+    /// A seek, to a later row.
+    NextRow,
 }
 
 #[derive(Debug, PartialEq)]
@@ -89,7 +91,7 @@ impl Verdict {
     }
 
     pub fn seeks(&self) -> bool {
-        matches!(self.resume, Resume::Qualifier(_))
+        matches!(self.resume, Resume::Qualifier(_) | Resume::NextRow)
     }
 }
 
@@ -137,7 +139,7 @@ impl Rule {
     }
 
     pub(super) fn may_seek(&self) -> bool {
-        matches!(self, Rule::ColumnPrefixes(_) | Rule::ColumnRange { .. })
+        matches!(self, Rule::Prefix(_) | Rule::ColumnPrefixes(_) | Rule::ColumnRange { .. })
     }
 
     pub(super) fn admits(&self, key: &[u8], reversed: bool, memory: &mut Memory) -> bool {
@@ -161,14 +163,14 @@ impl Rule {
 
     #[inline]
     pub(super) fn cell(&self, cell: &Cell, memory: &mut Memory) -> Verdict {
-        use Resume::{NextCell, NextColumn, NextFamily};
+        use Resume::{NextCell, NextColumn, NextFamily, NextRow};
         let scratch = &mut memory.scratch;
         match self {
             Rule::Value(comparison) => Verdict::keep_or(comparison.holds(cell.value, scratch), NextCell),
             Rule::Qualifier(comparison) => Verdict::keep_or(comparison.holds(cell.qualifier, scratch), NextCell),
             Rule::Family(comparison) => Verdict::keep_or(comparison.holds(cell.family, scratch), NextFamily),
             Rule::Row(_) | Rule::InclusiveStop(_) => Verdict::keep_or(!memory.failed, NextFamily),
-            Rule::Prefix(_) => Verdict::keep_or(memory.passed, NextFamily),
+            Rule::Prefix(_) => Verdict::keep_or(memory.passed, if memory.failed { NextRow } else { NextFamily }),
             Rule::Page(_) | Rule::KeyOnly { .. } => Verdict::KEEP,
             Rule::FirstKeyOnly => Verdict::keep_or(!std::mem::replace(&mut memory.passed, true), NextFamily),
             Rule::ColumnPrefixes(prefixes) => by_prefix(prefixes, cell.qualifier),
