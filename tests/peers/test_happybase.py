@@ -11,8 +11,9 @@ from typing import Any
 
 import happybase
 import pytest
-from conftest import ROOT, Daemon, free_port
 from Hbase_thrift import AlreadyExists, IllegalArgument, IOError, Mutation, TAppend, TIncrement
+
+from conftest import ROOT, Daemon, free_port
 
 # The published copy of the tests uses a name that it never defines, and passes the port as a string.
 MENDING = """

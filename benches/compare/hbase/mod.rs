@@ -89,6 +89,7 @@ fn run(store: &mut dyn Store, rows: u64) -> Result<[Figures; 3]> {
     let (some, wide) = (rows.div_ceil(25), rows.min(WIDE_QUALIFIERS));
     let wanted = (0..rows).filter(|&number| row(number)[KEY_BYTES] == WANTED_BYTE).count() as u64;
     let load = measure(store, Operation::Load, 0..rows, rows)?;
+    measure(store, Operation::Flush, 0..0, 0)?;
     let get = warm_and_measure(store, Operation::Get, [0..some / 4, rows - some..rows], some)?;
     let before = store.read_counters()?;
     let absent = measure(store, Operation::Get, rows..rows + some, 0)?;

@@ -1,8 +1,12 @@
 //! Some rows as a read gives them, in three allocations however many cells they have.
 
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use crate::base::limits::{KIB, MIB};
 use crate::store::Schema;
 
 /// Only a RAW scan gives any but puts. They are in the order in which HBase sorts cells of one column and time.
@@ -25,11 +29,20 @@ pub struct Cell<'a> {
     pub kind: CellKind,
 }
 
+/// Where a row's key is among the bytes, and its cells among the cells.
+type Span = (Range<usize>, Range<usize>);
+
+type Buffers = (Vec<u8>, Vec<Span>, Vec<Stored>);
+
+/// The allocator would give a full page's memory back to the system, and the next would fault it all in again.
+static SPARE: Mutex<Vec<Buffers>> = Mutex::new(Vec::new());
+const SPARE_PAGES: usize = 2;
+const SPARE_PAGE_BYTES: Range<usize> = 64 * KIB..4 * MIB;
+
 pub struct Page {
     schema: Arc<Schema>,
     bytes: Vec<u8>,
-    /// Each is a key, and where its cells are among all.
-    rows: Vec<(Range<usize>, Range<usize>)>,
+    rows: Vec<Span>,
     cells: Vec<Stored>,
     /// Where the row that is being added starts, in `bytes` and in `cells`.
     open: (usize, usize),
@@ -71,9 +84,31 @@ impl Stored {
     }
 }
 
+impl Drop for Page {
+    fn drop(&mut self) {
+        let Page { bytes, rows, cells, .. } = self;
+        let capacity = bytes.capacity() + rows.capacity() * size_of::<Span>() + cells.capacity() * size_of::<Stored>();
+        if SPARE_PAGE_BYTES.contains(&capacity)
+            && let spare = &mut *SPARE.lock()
+            && spare.len() < SPARE_PAGES
+        {
+            bytes.clear();
+            rows.clear();
+            cells.clear();
+            spare.push((take(bytes), take(rows), take(cells)));
+        }
+    }
+}
+
 impl Page {
     pub(super) fn new(schema: Arc<Schema>) -> Page {
         Page { schema, bytes: Vec::new(), rows: Vec::new(), cells: Vec::new(), open: (0, 0), open_key_bytes: 0 }
+    }
+
+    /// With the memory of an earlier page, if there is one to spare.
+    pub(super) fn of_scan(schema: Arc<Schema>) -> Page {
+        let (bytes, rows, cells) = SPARE.lock().pop().unwrap_or_default();
+        Page { schema, bytes, rows, cells, open: (0, 0), open_key_bytes: 0 }
     }
 
     #[inline]

@@ -10,11 +10,14 @@ use super::page::Page;
 use super::pipeline::{Drain, Pipeline};
 use super::spec::{ScanSpec, Selection, successor};
 use super::{Rows, check_enabled, off_reactor, source};
+use crate::base::limits::KIB;
 use crate::store::{self, CellRead, Columns, KeyRange, Patience, Schema, Table, TableKind};
 use crate::table::Database;
 
 /// A get of more rows than this is not tried where it arrives.
 const ROWS_AT_HAND: usize = 16;
+/// One that turns out larger than this is begun again on another thread.
+const BYTES_AT_HAND: usize = 256 * KIB;
 
 /// A table, and what is read of it.
 struct Target {
@@ -74,7 +77,11 @@ impl Target {
             let read =
                 CellRead { rows: store::Rows::One(key.as_ref()), families: &self.families, raw: false, patience };
             let pipeline = &mut Pipeline::of_get(selection);
-            source::drain(&self.database, &self.table, read, &mut self.drain(pipeline, &mut page, None))?;
+            let mut drain = self.drain(pipeline, &mut page, None);
+            if patience == Patience::AtHand {
+                drain.most_bytes = BYTES_AT_HAND;
+            }
+            source::drain(&self.database, &self.table, read, &mut drain)?;
         }
         Ok(page)
     }
@@ -105,7 +112,7 @@ impl Scanner {
     fn step(&self, rows: usize) -> Result<(Page, bool)> {
         let (target, progress) = (&self.0.0, &mut *self.0.1.lock());
         check_enabled(&target.table).and(progress.outcome.clone())?;
-        let mut page = Page::new(target.schema.clone());
+        let mut page = Page::of_scan(target.schema.clone());
         progress.outcome = progress.fill(target, &mut page, rows);
         progress.outcome.clone().map(|()| (page, progress.ranges.is_empty()))
     }

@@ -1,6 +1,7 @@
 //! Cuts a connection's bytes into messages. An unframed one says nowhere how long it is, so it is walked as it arrives.
 
-use super::wire::{BINARY, COMPACT, Reader, STRUCT, Walk, Wire, WireError};
+use super::walk::Walk;
+use super::wire::{BINARY, COMPACT, Reader, STRUCT, Wire, WireError};
 use crate::base::limits::KIB;
 use crate::serve::listener::Lease;
 

@@ -5,6 +5,7 @@ mod inbox;
 mod methods;
 mod reply;
 mod service;
+mod walk;
 mod wire;
 
 use std::io;

@@ -7,11 +7,14 @@ use std::cmp::Reverse;
 
 use super::cell::{Cell, Place, Shape, key_prefix};
 use crate::base::time::Time;
+use crate::base::word::warm;
 use crate::store::batch::{Change, Label};
 use crate::store::codec::bytes::{Input, Put};
 use crate::store::error::{Decoded, Malformed};
 
 const LEAF_SLOTS: usize = 64;
+/// Cells that are neighbours in order are scattered over the arena, so this much of each is fetched ahead.
+const WARMED_BYTES: usize = 128;
 /// A slot, and its share of a leaf that is two thirds full.
 const INDEX_BYTES_PER_CELL: usize = size_of::<Slot>() * 3 / 2;
 
@@ -42,9 +45,17 @@ impl Index {
     /// The leaf and the place in it of the first slot that is not `before`, among those that share `prefix`.
     #[inline]
     fn find(&self, prefix: u64, before: impl Fn(&Slot) -> bool) -> (usize, usize) {
-        let before = |slot: &Slot| if slot.prefix == prefix { before(slot) } else { slot.prefix < prefix };
-        let leaf = self.lasts.partition_point(before).min(self.lasts.len().saturating_sub(1));
-        (leaf, self.leaves.get(leaf).map_or(0, |slots| slots.partition_point(before)))
+        let past_ties = |slots: &[Slot], first: usize| match slots.get(first) {
+            Some(slot) if slot.prefix == prefix => {
+                first + slots[first..].partition_point(|slot| slot.prefix == prefix && before(slot))
+            }
+            _ => first,
+        };
+        let leaf = past_ties(&self.lasts, self.lasts.partition_point(|slot| slot.prefix < prefix));
+        let leaf = leaf.min(self.lasts.len().saturating_sub(1));
+        // A leaf is rarely in the processor's cache. Counting fetches all its lines at once, where halving waits for each.
+        let place = |slots: &Vec<Slot>| past_ties(slots, slots.iter().filter(|slot| slot.prefix < prefix).count());
+        (leaf, self.leaves.get(leaf).map_or(0, place))
     }
 
     fn insert(&mut self, (leaf, at): (usize, usize), slot: Slot) {
@@ -65,7 +76,7 @@ impl Index {
         }
     }
 
-    fn from(&self, (leaf, at): (usize, usize)) -> impl Iterator<Item = &Slot> {
+    fn from(&self, (leaf, at): (usize, usize)) -> impl Iterator<Item = &Slot> + Clone {
         let first = self.leaves.get(leaf).map_or(&[][..], |slots| &slots[at..]);
         first.iter().chain(self.leaves.iter().skip(leaf + 1).flatten())
     }
@@ -145,8 +156,21 @@ impl SortedCells {
         Cell::decode_body(self.key(slot), body).expect("the arena has what was put in it")
     }
 
-    /// A family's cells from `start` on that were written before `end`, each with its offset.
-    pub(super) fn cells(&self, family: usize, start: Start, end: u32) -> impl Iterator<Item = (Cell<'_>, u32)> {
+    pub(super) fn has_key(&self, family: usize, key: &[u8]) -> bool {
+        let prefix = key_prefix(key);
+        let first =
+            self.families.get(family).and_then(|it| it.from(it.find(prefix, |slot| self.key(slot) < key)).next());
+        first.is_some_and(|slot| slot.prefix == prefix && self.key(slot) == key)
+    }
+
+    /// Up to `count` of a family's cells from `start` on that were written before `end`, each with its offset.
+    pub(super) fn cells(
+        &self,
+        family: usize,
+        start: Start,
+        end: u32,
+        count: usize,
+    ) -> impl Iterator<Item = (Cell<'_>, u32)> {
         let slots = self.families.get(family).map(|index| {
             index.from(match start {
                 Start::At(place) => index.find(key_prefix(place.0), |slot| self.cell(slot).place() < place),
@@ -156,7 +180,9 @@ impl SortedCells {
                 }),
             })
         });
-        let written = slots.into_iter().flatten().filter(move |slot| slot.body_at < end);
+        let written = slots.into_iter().flatten().filter(move |slot| slot.body_at < end).take(count);
+        let near = |at: u32, len: usize| &self.arena[at as usize..self.arena.len().min(at as usize + len)];
+        warm(written.clone().flat_map(|slot| [near(slot.key_at, 1), near(slot.body_at, WARMED_BYTES)]));
         written.map(|slot| (self.cell(slot), slot.body_at))
     }
 

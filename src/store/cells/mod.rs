@@ -18,7 +18,7 @@ mod row;
 mod source;
 mod visible;
 
-pub(super) use cell::{Cell, Head, Place, decode_place, encode_place};
+pub(super) use cell::{Cell, Head, Place, decode_place, encode_place, key_prefix};
 pub use cell::{Cell as PlainCell, Shape};
 pub(super) use memory::SortedCells;
 pub use pending::Pending;

@@ -51,7 +51,7 @@ impl MemoryCursor {
         let count = if let Start::At(_) = start { 2 } else { (self.offsets.len() * 2).min(MOST_COPIED_CELLS) };
         let (memstore, mut bytes, mut key) = (self.memstore.read(), Vec::with_capacity(count * 160), None);
         self.offsets.clear();
-        for (cell, offset) in memstore.cells.cells(self.family, start, self.end).take(count) {
+        for (cell, offset) in memstore.cells.cells(self.family, start, self.end, count) {
             cell.encode(key.replace(cell.key) != Some(cell.key), &mut bytes);
             self.offsets.push(offset);
             if bytes.len() >= MOST_COPIED_BYTES {
@@ -111,9 +111,11 @@ impl Source {
 
     /// Goes to the first cell of `row`, and is over if there is none.
     pub fn start_at_row(&mut self, row: &[u8]) -> Result<()> {
-        if let Origin::File(file) = &mut self.origin
-            && !file.may_have(row)?
-        {
+        let may_have = match &mut self.origin {
+            Origin::Memory(memory) => memory.memstore.read().cells.has_key(memory.family, row),
+            Origin::File(file) => file.may_have(row)?,
+        };
+        if !may_have {
             return Ok(());
         }
         self.start_at((row, None))?;
