@@ -27,19 +27,15 @@ public class HBaseClient {
         var gson = new Gson();
         var lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         var out = new PrintStream(System.out, true, StandardCharsets.UTF_8);
-        var configuration = HBaseConfiguration.create();
-        try (var patient = ConnectionFactory.createConnection(configuration)) {
-            while (patient.getAdmin().getClusterMetrics().getLiveServerMetrics().isEmpty()) Thread.sleep(100);
-            patient.getAdmin().listTableNames();
-        }
-        // Otherwise a scan that HBase fails at is tried again for minutes.
-        configuration.setInt("hbase.client.scanner.timeout.period", 20_000);
-        configuration.setInt("hbase.client.retries.number", 5);
-        try (var connection = ConnectionFactory.createConnection(configuration)) {
+        // The admin must wait while HBase starts, but a read that HBase fails at should not be tried for minutes.
+        var hasty = HBaseConfiguration.create();
+        hasty.setInt("hbase.client.retries.number", 7);
+        try (var admin = ConnectionFactory.createConnection(HBaseConfiguration.create()).getAdmin();
+                var connection = ConnectionFactory.createConnection(hasty)) {
             for (String line; (line = lines.readLine()) != null; ) {
                 var operation = gson.fromJson(line, Operation.class);
                 try (var table = connection.getTable(TableName.valueOf(operation.table))) {
-                    out.println(gson.toJson(run(operation, table, connection.getAdmin())));
+                    out.println(gson.toJson(run(operation, table, admin)));
                 } catch (IOException | UncheckedIOException | IllegalArgumentException refusal) {
                     out.println(gson.toJson(Map.of("refused", refusal.toString())));
                 }
