@@ -1,8 +1,10 @@
 //! What the model does not show: tombstones, the state of a table, the family options at work, and limits.
 
+use std::sync::Arc;
+
 use saltern::base::disk::Disk;
 use saltern::query::rows::{Action, Alteration, CellKind, Column, Mutation, RowsError, ScanSpec, Scanners, Selection};
-use saltern::store::{Options, Pace};
+use saltern::store::{Check, Options, Pace};
 
 use crate::node::{BUDGET, Node, TABLE, family, owned};
 
@@ -139,4 +141,20 @@ fn open_scanners_are_limited() {
     assert_eq!((ids.len(), scanners.get(ids[7])), (saltern::base::limits::SCANNERS, Some(7)));
     scanners.close(ids[7]);
     assert!(scanners.get(ids[7]).is_none() && scanners.open(0).is_ok());
+}
+
+#[test]
+fn a_damaged_block_fails_its_own_reads_and_costs_only_its_own_rows() {
+    let mut node = node_with(&[]);
+    fill(&node, 1_000, false);
+    let file = node.store.table(TABLE).unwrap().file_statuses().remove(0).name;
+    node.disk.flip_bit(&file, 30_000).unwrap();
+    node.cut_power(&mut fastrand::Rng::with_seed(1));
+    let refusal = node.scan(&ScanSpec::default(), usize::MAX, || {}).unwrap_err();
+    assert!(refusal.to_string().contains("damaged"), "{refusal}");
+    assert_eq!(get(&node, "000999", "f").0, 1);
+
+    Check::run(Arc::new(node.disk.clone()), node.clock.clone(), Options::new(BUDGET, 1)).unwrap().set_aside().unwrap();
+    node.cut_power(&mut fastrand::Rng::with_seed(1));
+    assert!((950..1_000).contains(&node.everything().len()));
 }
