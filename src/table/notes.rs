@@ -1,6 +1,7 @@
 //! What the daemon itself must remember, such as rejected messages, as keys and values in a plain table.
 //!
 //! A note changes through a batch, so it commits in the same WAL record as the readings that it goes with.
+//! One that is in a damaged file counts as not set, so that the daemon starts. The store names the file.
 
 use std::sync::Arc;
 
@@ -37,7 +38,7 @@ impl Notes {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let row = self.table.row(key, &Columns::ALL)?;
+        let row = unless_damaged(self.table.row(key, &Columns::ALL))?;
         let column = row.iter().flat_map(|family| family.columns()).next();
         Ok(column.map(|column| column.string(column.cells[0].word).to_vec()))
     }
@@ -45,10 +46,14 @@ impl Notes {
     /// Calls `visit` with the rest of the key, and the value, of each note whose key starts with `prefix`, in order.
     pub fn for_each(&self, prefix: &[u8], mut visit: impl FnMut(&[u8], Vec<u8>)) -> Result<()> {
         let mut from = prefix.to_vec();
-        while let Some(key) = self.table.first_key_from(&from)?.filter(|key| key.starts_with(prefix)) {
+        while let Some(key) = unless_damaged(self.table.first_key_from(&from))?.filter(|key| key.starts_with(prefix)) {
             self.get(&key)?.into_iter().for_each(|value| visit(&key[prefix.len()..], value));
             from = [&key[..], &[0]].concat();
         }
         Ok(())
     }
+}
+
+fn unless_damaged<T: Default>(read: Result<T>) -> Result<T> {
+    read.or_else(|error| if error.is_passing() { Err(error) } else { Ok(T::default()) })
 }

@@ -89,7 +89,7 @@ impl Drop for Node {
 fn at_each_step(trial: impl Fn(u64, MemoryDisk, Arc<ManualClock>, &BTreeSet<u16>) -> usize) {
     let all = (1..=MESSAGES).collect();
     let start = |step| trial(step, MemoryDisk::default(), ManualClock::at(1_800_000_000 * SECOND), &all);
-    let acknowledged: BTreeSet<usize> = (0..30).chain([1_000]).map(start).collect();
+    let acknowledged: BTreeSet<usize> = (0..50).chain([1_000]).map(start).collect();
     assert!(acknowledged.contains(&0) && acknowledged.contains(&all.len()), "{acknowledged:?}");
 }
 

@@ -149,6 +149,23 @@ def test_a_flipped_byte_is_named_and_the_rest_is_served(daemon: Daemon, kind: st
     assert daemon.get("/api/v1/status")["damage"] == []
 
 
+@pytest.mark.parametrize("place", [0, -1])
+def test_damage_to_the_daemons_own_notes_does_not_stop_it(daemon: Daemon, place: int) -> None:
+    assert daemon.request("/write", b"a line that is saved as a reject")[0] == 400
+    daemon.post("/api/v1/flush")
+    assert write(daemon, 0)[0] == 204
+    daemon.kill()
+    [file] = daemon.directory.glob("*.store")
+    content = bytearray(file.read_bytes())
+    content[place] ^= 0xFF
+    file.write_bytes(content)
+
+    daemon.start()
+    assert [damage["file"] for damage in daemon.get("/api/v1/status")["damage"]] == [file.name]
+    assert daemon.request("/write", b"another")[0] == 400
+    assert count(daemon) == ROWS and len(daemon.get("/api/v1/rejects")["rejects"]) == 1
+
+
 def test_a_flood_of_series_is_named_and_its_room_comes_back(start_daemon: Callable[..., Daemon]) -> None:
     daemon = start_daemon("--memory=32MiB")
 

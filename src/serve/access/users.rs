@@ -71,11 +71,10 @@ impl Users {
         let (mut index, has_users) = (Index::default(), CancellationToken::new());
         if store.tables().iter().any(|table| table.name == TABLE) {
             has_users.cancel();
-            let read = Notes::open_in(&store, TABLE)?.for_each(b"", |name, json| match serde_json::from_slice(&json) {
+            Notes::open_in(&store, TABLE)?.for_each(b"", |name, json| match serde_json::from_slice(&json) {
                 Ok(user) => index.insert(user),
                 Err(_) => tracing::error!("user {} cannot be read, and has no rights", name.escape_ascii()),
-            });
-            read.unwrap_or_else(|error| tracing::error!("some users cannot be read, and have no rights: {error}"));
+            })?;
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Arc::new(Users {
