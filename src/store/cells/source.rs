@@ -159,7 +159,7 @@ impl Source {
     }
 
     #[cold]
-    fn damaged(&self) -> Result<()> {
+    pub fn damaged(&self) -> Result<()> {
         let malformed = Err(crate::store::error::Malformed);
         match &self.origin {
             Origin::Memory(_) => malformed.at("a memstore", 0),

@@ -166,6 +166,13 @@ impl<'a> Cells<'a> {
                     self.merge = Merge::default();
                     continue;
                 }
+                // Whoever resumes after a key that is out of order would go round for ever.
+                if self.at.row_number > 0
+                    && matches!(self.read.rows, Rows::Between { reversed: false, .. })
+                    && cell.key < &self.at.row[..]
+                {
+                    return source.damaged();
+                }
                 self.at.enter_row(cell.key, family);
             } else if family != self.at.family {
                 self.at.enter_family(family);
