@@ -9,10 +9,16 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use parking_lot::{Mutex, RwLock};
 
 use super::{Batch, Error, Pace, Result, Store, Table};
-use crate::base::limits::MIB;
+use crate::base::limits::{KIB, MIB};
 
 /// A group takes no more writes once it is this large.
 const GROUP_BYTES: usize = MIB;
+/// When at least so many writers took part in the last sync, a small group waits a moment for more of them. A sync
+/// costs as much processor time as several small writes.
+const CROWD: usize = 4;
+const SMALL_GROUP_BYTES: usize = 16 * KIB;
+/// The longest such wait. It is never longer than the last sync took.
+const GATHERING: Duration = Duration::from_micros(200);
 /// Writes that nobody waits for are synced within a second: after this, plus the sync itself.
 const UNAWAITED_SYNC_DELAY: Duration = Duration::from_millis(800);
 /// How soon a failed flush is tried again.
@@ -108,8 +114,16 @@ fn commit(
 ) -> Result<()> {
     let sync_delay = if let SyncPolicy::Within(delay) = policy { delay } else { UNAWAITED_SYNC_DELAY };
     let (mut group, mut sync_due, mut open) = (Vec::new(), None, true);
+    let (mut crowd, mut sync_time) = (0, None);
     while open {
         open = take_group(queue, sync_due, &mut group);
+        if let Some(sync_time) = sync_time.filter(|_| crowd >= CROWD && group.len() < crowd)
+            && size(&group) < SMALL_GROUP_BYTES
+        {
+            // Waiting on the queue instead would wake this thread for each.
+            thread::sleep(GATHERING.min(sync_time));
+            fill_group(queue, &mut group);
+        }
         refuse_puts_without_room(store, &mut group);
         let started = Instant::now();
         let awaited = policy == SyncPolicy::Always && group.iter().any(|write| write.awaited);
@@ -117,7 +131,8 @@ fn commit(
         store.prepare(group.iter_mut().flat_map(|write: &mut Write| &mut write.batches));
         let batches = group.iter().flat_map(|write| &write.batches).map(|(table, batch)| (table, batch));
         let committed = store.commit(&batches.collect::<Vec<_>>(), sync);
-        store.journal.lock().sync_time.take().into_iter().for_each(&on_sync);
+        (crowd, sync_time) = (group.len() + queue.len(), store.journal.lock().sync_time.take());
+        sync_time.into_iter().for_each(&on_sync);
         for Write { batches, done, .. } in group.drain(..) {
             done(committed.clone().and_then(|()| batches.iter().try_for_each(|(table, _)| table.check_exists())));
         }
@@ -131,7 +146,7 @@ fn commit(
 
 /// Deletes go on, since they are the way to make room.
 fn refuse_puts_without_room(store: &Store, group: &mut Vec<Write>) {
-    if let Err(error) = store.admit(group.iter().map(Write::bytes).sum()) {
+    if let Err(error) = store.admit(size(group)) {
         let has_puts = |write: &mut Write| write.batches.iter().any(|(_, batch)| batch.puts() > 0);
         group.extract_if(.., has_puts).for_each(|write| (write.done)(Err(error.clone())));
     }
@@ -139,19 +154,26 @@ fn refuse_puts_without_room(store: &Store, group: &mut Vec<Write>) {
 
 /// Waits for a write or for `deadline`, and then takes all that are queued. Returns false when told to finish.
 fn take_group(queue: &flume::Receiver<Write>, deadline: Option<Instant>, group: &mut Vec<Write>) -> bool {
-    let first = match deadline.map_or_else(|| queue.recv().map_err(Into::into), |due| queue.recv_deadline(due)) {
-        Ok(first) => first,
+    match deadline.map_or_else(|| queue.recv().map_err(Into::into), |due| queue.recv_deadline(due)) {
+        Ok(first) => group.push(first),
         Err(error) => return error == flume::RecvTimeoutError::Timeout,
-    };
-    let mut bytes = 0;
-    for write in [first].into_iter().chain(queue.try_iter()) {
+    }
+    fill_group(queue, group);
+    true
+}
+
+fn fill_group(queue: &flume::Receiver<Write>, group: &mut Vec<Write>) {
+    let mut bytes = size(group);
+    while bytes < GROUP_BYTES
+        && let Ok(write) = queue.try_recv()
+    {
         bytes += write.bytes();
         group.push(write);
-        if bytes >= GROUP_BYTES {
-            break;
-        }
     }
-    true
+}
+
+fn size(group: &[Write]) -> usize {
+    group.iter().map(Write::bytes).sum()
 }
 
 fn flush(store: &Store, alarm: &Receiver<()>, wake_compactor: &Sender<()>) -> Result<()> {
