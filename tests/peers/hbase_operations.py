@@ -144,7 +144,7 @@ class History(random.Random):
 
     def differs(self, read: Operation, text: str) -> bool:
         def has(*patterns: str) -> bool:
-            return all(re.search(pattern, text) for pattern in patterns)
+            return all(re.search(pattern, text, re.DOTALL) for pattern in patterns)
 
         may_hide_rows = bool(read.columns or read.times or self.new_version_behavior) and read.kind == "scan"
         start = read.prefix or read.start
