@@ -14,7 +14,7 @@ pub const PLAIN: usize = 1;
 pub const PLAIN_FAMILIES: usize = 3;
 
 pub const START: Time = 20_000 * DAY + 9 * HOUR;
-const STEPS: usize = 200;
+const USUAL_STEPS: usize = 200;
 
 /// A table's index and a key in it.
 pub type Address = (usize, Vec<u8>);
@@ -105,7 +105,8 @@ impl History {
             draws.extend(vec![draw; weight * dice.pick(&[0, 1, 1, 2])]);
         }
         let mut steps = Vec::new();
-        while steps.len() < STEPS {
+        let length = std::env::var("SALTERN_STEPS").map_or(USUAL_STEPS, |steps| steps.parse().expect("a number"));
+        while steps.len() < length {
             steps.extend(dice.pick(&draws)(&mut dice));
         }
         steps.extend([Step::ReadEverything, restart(&mut dice), Step::Flush]);

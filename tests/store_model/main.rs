@@ -1,7 +1,7 @@
 //! Runs random histories against the store and against a plain model, and demands the same answers.
 //!
 //! A seed fixes one history, which runs once with tiny sizes and once with the default ones. A failure names its seed
-//! and step. To repeat it, or to run more seeds than `cargo test` does:
+//! and step. To repeat it, or to run more seeds than `cargo test` does (`SALTERN_STEPS` sets their length):
 //!
 //!     SALTERN_SEEDS=1000..3000 cargo test --test store_model histories
 
