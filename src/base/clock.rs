@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::time::{HOUR, Time};
+use super::time::{DAY, HOUR, Time};
 
 pub trait Clock: Send + Sync {
     /// The time of day, which may jump.
@@ -88,6 +88,15 @@ pub struct Jump {
     size: i64,
 }
 
+impl Jump {
+    /// If the clock shows a time that the jump passed over, it was the jump that was wrong.
+    fn skipped(self, time: Time) -> bool {
+        (self.at.saturating_sub(self.size).max(EARLIEST_TRUE_TIME)..self.at.saturating_sub(PROBATION)).contains(&time)
+    }
+}
+
+/// The start of 2026. A clock that says less has not been set.
+const EARLIEST_TRUE_TIME: Time = 20_454 * DAY;
 /// Only the largest are remembered.
 const MOST_JUMPS: usize = 32;
 
@@ -199,6 +208,9 @@ impl State {
         } else if lead.saturating_add(self.mark.last_jump).unsigned_abs() <= PROBATION as u64 {
             self.believe(TimeMark { trusted: wall, last_jump: 0 });
             jump_undone = true;
+        } else if let Some(index) = self.jumps.iter().position(|jump| jump.skipped(wall)) {
+            self.jumps.truncate(index);
+            (self.mark, jump_undone) = (TimeMark { trusted: wall, last_jump: 0 }, true);
         } else {
             self.mark.trusted = expected;
         }
@@ -212,7 +224,7 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::time::{DAY, MINUTE, SECOND};
+    use crate::base::time::{MINUTE, SECOND};
 
     const START: Time = 20_000 * DAY;
 
@@ -249,6 +261,20 @@ mod tests {
         }
         clock.advance(DAY);
         assert_eq!(keeper.surely_reached(ttl), clock.wall());
+    }
+
+    #[test]
+    fn a_clock_may_be_put_right_while_the_machine_is_off() {
+        let (clock, year) = (ManualClock::at(EARLIEST_TRUE_TIME), 365 * DAY);
+        let keeper = Timekeeper::new(clock.clone(), None, Vec::new());
+        for jump in [10 * year, DAY] {
+            clock.jump(jump);
+            keeper.now();
+            clock.advance(HOUR);
+            keeper.now();
+        }
+        clock.jump(7 * DAY - 10 * year);
+        assert_eq!(Timekeeper::new(clock.clone(), Some(keeper.mark()), keeper.jumps()).arrivals(1), clock.wall());
     }
 
     #[test]

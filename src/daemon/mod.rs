@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use options::Options;
@@ -47,14 +48,18 @@ pub fn run(options: Options) -> Result<()> {
     // Each connection takes a file descriptor, and the usual soft limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(2 * cores + 2).enable_all().build()?;
-    let served = runtime.block_on(serve(&options, cores));
-    runtime.shutdown_background();
+    let start_runtime = |threads| {
+        Builder::new_multi_thread().worker_threads(threads).max_blocking_threads(2 * cores + 2).enable_all().build()
+    };
+    let runtime = start_runtime(cores)?;
+    // Thrift's calls are so small that a thread for each core spends a third of its time waking the others.
+    let for_thrift = options.thrift.map(|_| start_runtime(cores.div_ceil(2))).transpose()?;
+    let served = runtime.block_on(serve(&options, cores, for_thrift.as_ref().unwrap_or(&runtime)));
+    for_thrift.into_iter().chain([runtime]).for_each(Runtime::shutdown_background);
     served
 }
 
-async fn serve(options: &Options, cores: usize) -> Result<()> {
+async fn serve(options: &Options, cores: usize, for_thrift: &Runtime) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Once this is handled, a write beyond `ulimit -f` fails as on a full disk, and does not kill the daemon.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
@@ -111,7 +116,8 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     }
     if let Some(listener) = thrift {
         banner += &format!("  thrift {}\n", listener.url());
-        thrift::serve(listener, &ingest, &shutdown);
+        let _spawning_there = for_thrift.enter();
+        thrift::serve(listener, &ingest, options.query_timeout(), &shutdown);
     }
     // Nobody may be reading, and that is no reason to stop.
     let _ = writeln!(std::io::stdout(), "{banner}{mqtt_banner}ready");
@@ -126,7 +132,12 @@ async fn serve(options: &Options, cores: usize) -> Result<()> {
     if tokio::time::timeout(DRAIN_TIMEOUT, shutdown.tasks.wait()).await.is_err() {
         tracing::warn!("stopping with {} connections still busy", shutdown.tasks.len());
     }
-    workers.stop().context("cannot sync the last writes")
+    workers.stop().context("cannot sync the last writes")?;
+    // Store files have a size on record and the WAL has not, so only then is a file that gets cut short noticed.
+    if let Err(error) = database.store.flush() {
+        tracing::warn!(%error, "cannot flush, so the next start will read the log");
+    }
+    Ok(())
 }
 
 fn open_store(path: &Path, budget: Budget, cores: usize) -> Result<Store> {

@@ -17,7 +17,7 @@ mod writers;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
@@ -107,8 +107,8 @@ impl Ingest {
     }
 
     /// The tables as HBase's clients see them. Their writes join the same queue as readings.
-    pub fn rows(self: &Arc<Self>) -> Rows {
-        Rows::new(self.database.clone(), self.clone())
+    pub fn rows(self: &Arc<Self>, query_timeout: Duration) -> Rows {
+        Rows::new(self.database.clone(), self.clone(), query_timeout)
     }
 
     pub fn set_rules(&self, rules: Rules) {

@@ -29,7 +29,9 @@ impl Store {
     /// Splits one region that has outgrown its table's limit, and says whether there was one.
     pub(super) fn split_one_large_region(&self) -> Result<bool> {
         let mut large = self.regions().into_iter().filter(|(table, it)| it.file_bytes() > table.schema().region_bytes);
-        let Some((table, key)) = large.find_map(|(table, region)| Some((table, middle_key(&region)?))) else {
+        let Some((table, key)) =
+            large.find_map(|(table, region)| Some((table.clone(), table.middle_of(&region).ok()??)))
+        else {
             return Ok(false);
         };
         self.split_while_compacting(&table, &key).map(|()| true)
@@ -66,11 +68,14 @@ impl Store {
 impl Table {
     /// For each region that can be halved, where. Only store files count.
     pub fn middle_keys(&self) -> Result<Vec<Vec<u8>>> {
-        let middle = |region: &Arc<Region>| match self.schema().kind {
+        self.regions().iter().filter_map(|region| self.middle_of(region).transpose()).collect()
+    }
+
+    fn middle_of(&self, region: &Region) -> Result<Option<Vec<u8>>> {
+        match self.schema().kind {
             TableKind::Plain if region.file_bytes() < SAMPLED_BYTES => self.middle_row(&region.keys),
             _ => Ok(middle_key(region)),
-        };
-        self.regions().iter().filter_map(|region| middle(region).transpose()).collect()
+        }
     }
 }
 

@@ -177,7 +177,7 @@ impl Database {
             }
         }
         self.check_templates(&settings)?;
-        self.apply_to_templated(&settings)?;
+        self.apply_to_plain(&settings)?;
         for table in self.tables() {
             let (old, new) = (table.store.schema(), schema_for(&table.store.name, &settings));
             let families = vec![Family { ttl: new.families[0].ttl, ..old.families[0].clone() }];

@@ -105,11 +105,12 @@ impl Database {
         Ok(())
     }
 
-    /// Gives the tables with templates their `ttl` and `region_size`, and points out what is risky in the settings.
-    pub(super) fn apply_to_templated(&self, settings: &[TableSettings]) -> Result<(), TableError> {
-        for table in self.all_tables().into_iter().filter(|table| table.schema().rowkey.is_some()) {
+    /// Gives plain tables their `region_size` and those with templates their `ttl`, and points out what is risky.
+    pub(super) fn apply_to_plain(&self, settings: &[TableSettings]) -> Result<(), TableError> {
+        for table in self.all_tables().into_iter().filter(|table| table.schema().kind == TableKind::Plain) {
             let (mut schema, wanted) = (Schema::clone(&table.schema()), schema_for(&table.name, settings));
-            let families = schema.families.iter_mut().filter(|family| FAMILIES.contains(&family.name.as_str()));
+            let has_template = schema.rowkey.is_some();
+            let families = schema.families.iter_mut().filter(|it| has_template && FAMILIES.contains(&it.name.as_str()));
             families.for_each(|family| family.ttl = wanted.families[0].ttl);
             self.store.alter_table(&table, Schema { region_bytes: wanted.region_bytes, ..schema })?;
         }

@@ -111,6 +111,8 @@ pub fn check_table_name(name: &str) -> Result<(), String> {
         Err(format!("a table's name is 1 to {TABLE_NAME_BYTES} bytes without control characters"))
     } else if name.starts_with('_') {
         Err("table names that start with _ are reserved".into())
+    } else if name.starts_with("default:") {
+        Err("default: is the namespace of the tables that name none; leave it out".into())
     } else {
         Ok(())
     }

@@ -67,7 +67,7 @@ impl Node {
         let store = database.store.clone();
         let groups = Arc::new(Groups { store: store.clone(), waiting: Mutex::default() });
         Node {
-            rows: Rows::new(database, groups.clone()),
+            rows: Rows::new(database, groups.clone(), std::time::Duration::MAX),
             groups,
             store,
             disk,

@@ -131,6 +131,21 @@ fn a_table_that_may_be_evicted_gives_up_its_oldest() {
 }
 
 #[test]
+fn eviction_ends_though_a_tombstone_reaches_back_for_ever() {
+    let mut plant = Plant::on(MemoryDisk::default());
+    plant.store.set_size_cap(Some(SIZE));
+    plant.store.set_evictable(|_| true);
+    for round in 1..=300 {
+        plant.put().unwrap();
+        if round % 20 == 0 {
+            plant.store.flush().unwrap();
+            plant.delete(plant.rows - 1..plant.rows);
+        }
+    }
+    assert!(!plant.has(0) && !plant.has(plant.rows - 1) && plant.has(plant.rows - 2));
+}
+
+#[test]
 fn an_idle_store_changes_nothing_on_disk() {
     let mut plant = Plant::on(small_disk());
     plant.put().unwrap();

@@ -136,6 +136,7 @@ fn read_password() -> Result<String> {
 
 fn list(place: &Place, out: &mut impl Write) -> Result<()> {
     let Listing { users } = match &place.data_dir {
+        Some(path) if !path.is_dir() => anyhow::bail!("there is no data directory at {}", path.display()),
         Some(path) => daemon::open_users(path)?.list(),
         None => serde_json::from_reader(place.client.get("/api/v1/users", &Vec::new())?)?,
     };

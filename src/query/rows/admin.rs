@@ -71,6 +71,10 @@ impl Rows {
             }
             let mut families = families_of(table);
             alterations.iter().try_for_each(|alteration| alteration.apply(table, &mut families))?;
+            let is_dropped = |name: &str| alterations.iter().any(|it| matches!(it, Alteration::Drop(it) if it == name));
+            if let Some(Family { name, .. }) = families.iter().find(|family| is_dropped(&family.name)) {
+                return invalid(format!("family {name} cannot be dropped and added at once; drop it first"));
+            }
             check_families(&families)?;
             let kept = |all: &[Family]| {
                 template::FAMILIES.map(|name| all.iter().find(|it| it.name == name).map(|it| (it.versions, it.ttl)))

@@ -32,6 +32,7 @@ mod spec;
 mod update;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
@@ -57,11 +58,13 @@ pub trait Queue: Send + Sync {
 pub struct Rows {
     database: Arc<Database>,
     queue: Arc<dyn Queue>,
+    /// How long a scan may look for its next row.
+    time_limit: Duration,
 }
 
 impl Rows {
-    pub fn new(database: Arc<Database>, queue: Arc<dyn Queue>) -> Rows {
-        Rows { database, queue }
+    pub fn new(database: Arc<Database>, queue: Arc<dyn Queue>, time_limit: Duration) -> Rows {
+        Rows { database, queue, time_limit }
     }
 
     fn table(&self, name: &str) -> Result<Arc<Table>> {

@@ -122,12 +122,19 @@ impl Drain<'_> {
         self.most_rows.is_some_and(is_full)
     }
 
+    /// A batch of large cells ends early, so that a row of any size can be read in batches.
+    #[inline(always)]
+    fn is_batch_full(&self) -> bool {
+        let (cells, most) = (self.page.open_cells(), self.pipeline.batch);
+        most != usize::MAX && (cells >= most || (cells > 0 && self.page.bytes() >= PAGE_BYTES.max(self.most_bytes / 4)))
+    }
+
     /// Says whether it got to the row's end.
     #[inline(always)]
     fn take_row(&mut self, source: &mut impl Source) -> Result<bool> {
         let row = source.row_number();
         while let Some(cell) = source.current().filter(|_| source.row_number() == row) {
-            if self.page.open_cells() >= self.pipeline.batch && self.finish_batch(&cell) {
+            if self.is_batch_full() && self.finish_batch(&cell) {
                 return Ok(false);
             }
             self.steps += 1;
@@ -158,7 +165,8 @@ impl Drain<'_> {
             return Ok(false);
         }
         self.page.push(cell.key, place, Cell { family, qualifier, timestamp, value, kind });
-        if self.page.bytes() > self.most_bytes {
+        // In a scan, the rows before this one take less than a page.
+        if self.page.bytes() > self.most_bytes + self.most_rows.map_or(0, |_| PAGE_BYTES) {
             let most = bytesize::ByteSize(self.most_bytes as u64);
             return invalid(format!("the answer is over {most}: ask for fewer rows or columns, or scan with a BATCH"));
         }

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::error::Result;
+use super::error::{Result, invalid};
 use super::page::Page;
 use super::pipeline::{Drain, Pipeline};
 use super::spec::{ScanSpec, Selection, successor};
@@ -25,6 +26,7 @@ struct Target {
     table: Arc<Table>,
     schema: Arc<Schema>,
     families: Vec<(usize, Columns)>,
+    time_limit: Duration,
 }
 
 /// Between pages it keeps only where it is, so it holds up no memstore and no file. Its clones are the same scanner.
@@ -66,7 +68,13 @@ impl Rows {
     fn target(&self, table: &str, selection: &Selection) -> Result<Target> {
         let table = self.enabled_table(table)?;
         let schema = table.schema();
-        Ok(Target { database: self.database.clone(), families: selection.families(&table, &schema)?, table, schema })
+        Ok(Target {
+            database: self.database.clone(),
+            families: selection.families(&table, &schema)?,
+            table,
+            schema,
+            time_limit: self.time_limit,
+        })
     }
 }
 
@@ -99,11 +107,14 @@ impl Scanner {
 
     /// The next `rows` rows, or fewer if they are large or far apart. It is empty only when the scan is over.
     pub async fn next(&self, rows: usize) -> Result<Page> {
+        let started = Instant::now();
         loop {
             let scanner = self.clone();
             let (page, is_over) = off_reactor(move || scanner.step(rows.max(1))).await?;
             if is_over || !page.is_empty() {
                 return Ok(page);
+            } else if started.elapsed() > self.0.0.time_limit {
+                return invalid("the scan found nothing within --query-timeout; narrow it");
             }
         }
     }

@@ -118,6 +118,11 @@ impl Users {
     }
 
     fn add(&self, users: Vec<User>, replace: bool) -> Result<(), UsersError> {
+        // They would be stored, but the next start could not list them.
+        if let Some(damage) = self.store.damage().iter().find(|damage| damage.table.as_deref() == Some(TABLE)) {
+            let why = format!("the users' file {} is damaged; run `saltern check --set-aside` first", damage.file);
+            return Err(UsersError::Invalid(why));
+        }
         self.check_new(&users, replace).map_err(UsersError::Invalid)?;
         let mut batch = Batch::default();
         for user in &users {

@@ -21,7 +21,7 @@ use crate::query::{Chunks, Meter};
 pub struct Queries {
     seats: Arc<Semaphore>,
     queue: Semaphore,
-    time_limit: Duration,
+    pub time_limit: Duration,
 }
 
 /// The right of one query to keep a page and a chunk in memory.

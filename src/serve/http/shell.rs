@@ -38,8 +38,13 @@ pub async fn run(mut request: Request) -> Result<Reply, Failure> {
     let text = String::from_utf8(text).map_err(|_| Failure::bad_request("a command is UTF-8"))?;
 
     let ((pieces, mut output), ingest) = (mpsc::channel(1), &request.api.ingest);
-    let session =
-        Session { database: ingest.database.clone(), rows: ingest.rows(), caller: request.caller, screen, pieces };
+    let session = Session {
+        database: ingest.database.clone(),
+        rows: ingest.rows(request.api.queries.time_limit),
+        caller: request.caller,
+        screen,
+        pieces,
+    };
     let task = AbortOnDropHandle::new(tokio::spawn(async move { session.run(&text).await }));
     let Some(first) = output.recv().await else {
         return match task.await.map_err(Failure::unavailable)? {

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, StreamBody};
@@ -30,7 +29,6 @@ pub struct Cursor {
     lease: Lease,
     /// The most cells that a row has had. It tells how many rows to read for a number of cells.
     widest: Option<usize>,
-    time_limit: Duration,
 }
 
 /// What is left of one reply.
@@ -47,9 +45,9 @@ impl Quota {
 impl Cursor {
     pub fn open(request: &Request, mut spec: ScanSpec) -> Result<Arc<Mutex<Cursor>>> {
         spec.batch = Some(PIECE_CELLS).filter(|_| !spec.selection.filter.as_ref().is_some_and(Filter::decides_per_row));
-        let Api { rows, scanner_room, query_timeout, .. } = &*request.api;
+        let Api { rows, scanner_room, .. } = &*request.api;
         let (scanner, lease) = (Some(rows.scanner(&request.table, &spec)?), scanner_room.empty_lease());
-        Ok(Arc::new(Cursor { scanner, page: None, lease, widest: None, time_limit: *query_timeout }.into()))
+        Ok(Arc::new(Cursor { scanner, page: None, lease, widest: None }.into()))
     }
 
     /// Offers cells to `take` until it declines one, or to the end of a page. Says whether the latter stopped it.
@@ -79,9 +77,7 @@ impl Cursor {
             Failure::new(StatusCode::GONE, "the scanner was interrupted or ran out of memory; open another")
         })?;
         let rows = wanted.rows.min(self.widest.map_or(1, |widest| wanted.cells.div_ceil(widest)));
-        let page = tokio::time::timeout(self.time_limit, scanner.next(rows)).await;
-        let page =
-            page.map_err(|_| Failure::bad_request("the scan found nothing within --query-timeout; narrow it"))?;
+        let page = scanner.next(rows).await;
         self.scanner = Some(scanner);
         Ok(page?)
     }

@@ -39,7 +39,6 @@ struct Api {
     rows: Rows,
     budget: Budget,
     queries: Queries,
-    query_timeout: Duration,
     scanners: Scanners<Arc<scanners::Open>>,
     /// For what scanners were asked, and the rows that they have read and not yet sent.
     scanner_room: Room,
@@ -59,10 +58,9 @@ struct Request {
 pub fn serve(listener: Listener, ingest: &Arc<Ingest>, query_timeout: Duration, shutdown: &Shutdown) {
     let budget = ingest.database.budget;
     let api = Arc::new(Api {
-        rows: ingest.rows(),
+        rows: ingest.rows(query_timeout),
         budget,
         queries: Queries::new(budget, query_timeout),
-        query_timeout,
         scanners: Scanners::default(),
         scanner_room: Room::new(budget.rows()),
         url: listener.url(),

@@ -35,7 +35,8 @@ pub async fn many(mut request: Request, address: Address) -> Result<Reply> {
     let (selection, encoding) = (selection(&mut request, &address)?, request.encoding);
     let mut keys = request.parameters.take_all("row", |text| encoding.decode(text))?;
     request.finish_parameters()?;
-    keys.dedup();
+    let mut seen = hashbrown::HashSet::new();
+    keys.retain(|key| seen.insert(key.clone()));
     let _seat = request.api.queries.seat().await?;
     found(&request.api.rows.get(&request.table, &Vec::from_iter(keys.iter().map(Vec::as_slice)), &selection).await?)
 }

@@ -11,7 +11,7 @@ mod wire;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout, timeout_at};
@@ -28,10 +28,10 @@ use service::Service;
 /// A page of a scan is about half of this. The stream itself bounds how long such a reply may wait.
 const LARGE_REPLY_BYTES: usize = 2 * MIB;
 
-pub fn serve(listener: Listener, ingest: &Arc<Ingest>, shutdown: &Shutdown) {
+pub fn serve(listener: Listener, ingest: &Arc<Ingest>, query_timeout: Duration, shutdown: &Shutdown) {
     let (most_bytes, rooms) = (ingest.database.budget.rows(), listener.entrance.rooms.clone());
     let (service, stop) =
-        (Arc::new(Service::new(ingest.rows(), listener.address, most_bytes)), shutdown.requested.clone());
+        (Arc::new(Service::new(ingest.rows(query_timeout), listener.address, most_bytes)), shutdown.requested.clone());
     listener.serve(shutdown, move |mut stream, visitor| {
         // A token of its own, so that connections do not share a lock each time that they wait.
         let (service, stop) = (service.clone(), stop.child_token());

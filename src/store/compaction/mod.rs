@@ -131,6 +131,7 @@ impl Job {
         let (job, layers) = (Job::new(table, region, family), region.layers());
         let candidate = |file: &Arc<StoreFile>| Candidate {
             times: file.root.times(),
+            cell_times: file.root.cell_times,
             bytes: region.bytes_in(file),
             has_tombstones: !file.root.tombstone_times.is_empty(),
             may_hold_deleted: masks_of(file, &layers.files[family]).next().is_some(),

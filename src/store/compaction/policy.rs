@@ -33,7 +33,9 @@ impl Pace {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
+    /// Of its cells and tombstones.
     pub times: TimeRange,
+    pub cell_times: TimeRange,
     pub bytes: u64,
     pub has_tombstones: bool,
     /// Whether a newer file has tombstones in its times that it has not been rewritten under.
@@ -69,9 +71,9 @@ pub fn choose(files: &[Candidate], windows: Windows, live: TimeRange, pace: Pace
     all.clone().rev().find_map(in_window).or_else(shared)
 }
 
-/// The oldest files that hold something outside `kept`.
+/// The oldest files that hold a cell outside `kept`.
 pub fn reaching_outside(files: &[Candidate], kept: TimeRange) -> Option<Vec<usize>> {
-    let reaches = |index: usize| !kept.covers(files[index].times);
+    let reaches = |index: usize| !kept.covers(files[index].cell_times);
     Some(with_overlapping(files, (0..files.len()).find(|&index| reaches(index))?, reaches))
 }
 
@@ -125,7 +127,14 @@ mod tests {
         let schema = Schema { kind: TableKind::Readings { salt_buckets: 1 }, families, region_bytes: 0, rowkey: None };
         let candidate = |&(first, last, mib): &(i64, i64, u64)| {
             let times = TimeRange { oldest: first * DAY, newest: last * DAY };
-            Candidate { times, bytes: mib << 20, has_tombstones: false, may_hold_deleted: false, is_shared: false }
+            Candidate {
+                times,
+                cell_times: times,
+                bytes: mib << 20,
+                has_tombstones: false,
+                may_hold_deleted: false,
+                is_shared: false,
+            }
         };
         let files: Vec<Candidate> = files.iter().map(candidate).collect();
         choose(&files, Windows::new(&schema, 0, TODAY * DAY), TimeRange::ALL, pace)

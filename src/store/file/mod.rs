@@ -20,6 +20,7 @@ mod root;
 mod survey;
 mod writer;
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -187,8 +188,13 @@ impl StoreFile {
     fn read_bytes(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let is_within = offset.checked_add(len as u64).is_some_and(|end| end <= self.size);
         is_within.then_some(()).ok_or(Malformed).at(&self.name, offset)?;
-        match self.context.disk.read(&self.name, offset, len) {
-            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(Malformed).at(&self.name, offset),
+        let read = || self.context.disk.read(&self.name, offset, len);
+        // A sector that cannot be read twice running is as good as damaged.
+        let is_bad_sector = |error: &io::Error| error.raw_os_error() == Some(libc::EIO);
+        match read().or_else(|error| if is_bad_sector(&error) { read() } else { Err(error) }) {
+            Err(error) if is_bad_sector(&error) || error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(Malformed).at(&self.name, offset)
+            }
             bytes => bytes.in_file(&self.name),
         }
     }
