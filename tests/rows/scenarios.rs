@@ -125,6 +125,29 @@ fn a_row_too_wide_to_get_gives_single_cells_cheaply_and_all_of_them_in_batches()
 }
 
 #[test]
+fn a_scan_reads_a_row_that_a_get_can_and_in_batches_a_larger_one() {
+    let (node, most) = (node_with(&[]), BUDGET.rows());
+    let put = |row, qualifier: u8, len| node.put(row, "f", &[qualifier], None, &vec![7; len]).unwrap();
+    put(b"a", 0, most / 4);
+    (0..4).for_each(|qualifier| put(b"b", qualifier, most / 5));
+    let cells = |batch| {
+        let rows = node.scan(&ScanSpec { batch, ..ScanSpec::default() }, usize::MAX, || {})?;
+        Ok::<usize, RowsError>(rows.iter().map(|row| row.1.len()).sum())
+    };
+    assert_eq!(cells(None).unwrap(), 5);
+    (0..20).for_each(|qualifier| put(b"c", qualifier, most / 5));
+    assert!(cells(None).is_err());
+    assert_eq!(cells(Some(1_000)).unwrap(), 25);
+}
+
+#[test]
+fn a_family_is_not_dropped_and_added_at_once() {
+    let node = node_with(&[]);
+    let both = vec![Alteration::Drop("f".into()), Alteration::Set(family("f", &[]))];
+    assert!(matches!(node.wait(node.rows.alter(TABLE, both)), Err(RowsError::Invalid(why)) if why.contains("first")));
+}
+
+#[test]
 fn a_split_halves_a_region_and_each_half_counts_its_writes() {
     let node = node_with(&[]);
     fill(&node, 100, false);

@@ -126,7 +126,7 @@ impl Drain<'_> {
     #[inline(always)]
     fn is_batch_full(&self) -> bool {
         let (cells, most) = (self.page.open_cells(), self.pipeline.batch);
-        most != usize::MAX && (cells >= most || (cells > 0 && self.page.bytes() >= PAGE_BYTES.max(self.most_bytes / 4)))
+        most != usize::MAX && (cells >= most || (cells > 0 && self.page.bytes() >= PAGE_BYTES + self.most_bytes / 4))
     }
 
     /// Says whether it got to the row's end.
