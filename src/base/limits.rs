@@ -111,7 +111,7 @@ impl Budget {
 
     /// What the large shares divide. The rest is for the program itself, its stacks, flushes and compactions.
     fn divisible(self) -> usize {
-        self.total - (self.total / 4).min(28 * MIB)
+        self.total - (self.total / 3).min(40 * MIB)
     }
 
     /// All active memstores together. As much again may be frozen and on its way to disk.
