@@ -109,9 +109,10 @@ pub struct Budget {
 impl Budget {
     pub const SMALLEST: usize = 32 * MIB;
 
-    /// What the large shares divide. The rest is for the program itself, its stacks, flushes and compactions.
+    /// What the large shares divide. The rest is for the program itself, flushes, compactions, and what the
+    /// allocator holds on to.
     fn divisible(self) -> usize {
-        self.total - (self.total / 3).min(40 * MIB)
+        self.total - (self.total / 5 * 2).min(52 * MIB)
     }
 
     /// All active memstores together. As much again may be frozen and on its way to disk.

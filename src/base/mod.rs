@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod disk;
+pub mod key;
 pub mod limits;
 pub mod piece;
 pub mod time;

@@ -98,6 +98,13 @@ impl TimeRange {
         TimeRange { oldest, newest: Time::MAX }
     }
 
+    /// `from` is included and `to` is not, as users give ranges. `None` if they are the wrong way round.
+    pub fn half_open(from: Option<Time>, to: Option<Time>) -> Option<TimeRange> {
+        let range =
+            from.map_or(TimeRange::ALL, TimeRange::since).intersect(to.map_or(TimeRange::ALL, TimeRange::before));
+        from.zip(to).is_none_or(|(from, to)| from <= to).then_some(range)
+    }
+
     pub fn after(time: Time) -> TimeRange {
         time.checked_add(1).map_or(TimeRange::EMPTY, TimeRange::since)
     }

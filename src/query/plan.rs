@@ -54,11 +54,8 @@ impl Plan {
         let (zone, now) = (parameters.take("tz", parse_zone)?.unwrap_or(Tz::UTC), database.store.time().now());
         let from = parameters.take("from", |text| parse_time(text, zone, now))?;
         let to = parameters.take("to", |text| parse_time(text, zone, now))?;
-        if from.zip(to).is_some_and(|(from, to)| from > to) {
-            return Err(QueryError::Invalid("from is after to; from is the older end of the range".into()));
-        }
-        let range =
-            from.map_or(TimeRange::ALL, TimeRange::since).intersect(to.map_or(TimeRange::ALL, TimeRange::before));
+        let range = TimeRange::half_open(from, to)
+            .ok_or_else(|| QueryError::Invalid("from is after to; from is the older end of the range".into()))?;
         let columns = fields.as_ref().map_or(Columns::ALL, Columns::named);
         let (order, limit, conditions, silent) = (Order::default(), usize::MAX, Conditions::default(), None);
         let meter = Meter::new(database);

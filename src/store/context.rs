@@ -12,7 +12,7 @@ use super::file::{BlockCache, BlockSizes};
 use super::file_name::FileName;
 use crate::base::clock::Timekeeper;
 use crate::base::disk::Disk;
-use crate::base::limits::Budget;
+use crate::base::limits::{Budget, MIB};
 
 /// The version of all the on-disk formats.
 pub const FORMAT: u32 = 1;
@@ -28,6 +28,8 @@ pub struct Options {
     pub merge_weight: usize,
     /// How many regions are flushed or compacted at once.
     pub threads: usize,
+    /// Whether there is the memory for several merges at once. Each holds a page and two blocks of every input.
+    pub merges_overlap: bool,
 }
 
 impl Options {
@@ -38,6 +40,7 @@ impl Options {
             blocks: BlockSizes::default(),
             merge_weight: (budget.memstores() / 128).min(1 << 18),
             threads: threads.min(8),
+            merges_overlap: budget.total >= 256 * MIB,
         }
     }
 }

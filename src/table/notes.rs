@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use crate::base::key::successor;
 use crate::base::time::TimeRange;
 use crate::base::value::Value;
 use crate::store::{Batch, Columns, Family, Key, Result, Schema, Store, Table, TableKind, Tombstone};
@@ -48,7 +49,7 @@ impl Notes {
         let mut from = prefix.to_vec();
         while let Some(key) = unless_damaged(self.table.first_key_from(&from))?.filter(|key| key.starts_with(prefix)) {
             self.get(&key)?.into_iter().for_each(|value| visit(&key[prefix.len()..], value));
-            from = [&key[..], &[0]].concat();
+            from = successor(key);
         }
         Ok(())
     }

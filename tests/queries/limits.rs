@@ -84,13 +84,13 @@ fn a_query_stops_when_its_client_leaves() {
 #[test]
 fn queries_share_one_bound_on_memory() {
     let daemon = start(&["--memory", "64MiB"]);
-    daemon.write("meter power=1 1\nmeter power=2 600000");
-    // The times of its buckets take over 4 of the 5 MiB, for as long as nobody reads them.
+    daemon.write("meter power=1 1\nmeter power=2 500000");
+    // The times of its buckets take nearly all of the 4 MiB, for as long as nobody reads them.
     let large = "/api/v1/range?every=1ns&fill=123456789.123456789&epoch=ns&format=ndjson";
     let mut stalled = ask(&daemon, large);
     stalled.read_exact(&mut [0]).unwrap();
     let (status, reply) = daemon.request("GET", large, &[], b"");
-    assert!(status == 503 && reply.contains("other queries are using the 5 MiB"), "{reply:.200}");
+    assert!(status == 503 && reply.contains("other queries are using the 4 MiB"), "{reply:.200}");
     assert_eq!(daemon.get("/api/v1/range?agg=max")["series"][0]["rows"][0][1], 2.0);
     drop(stalled);
     eventually("the memory is free", || daemon.request("HEAD", large, &[], b"").0 == 200);

@@ -87,5 +87,12 @@ fn tiny_options(random: &mut Rng) -> Options {
         cell_bytes: 1 << random.u32(..9),
     };
     let (memstore_bytes, cache_bytes) = (1 << random.u32(8..16), 1 << random.u32(10..20));
-    Options { memstore_bytes, cache_bytes, blocks, merge_weight: 1 << random.u32(..9), threads: 1 }
+    Options {
+        memstore_bytes,
+        cache_bytes,
+        blocks,
+        merge_weight: 1 << random.u32(..9),
+        threads: 1,
+        merges_overlap: random.bool(),
+    }
 }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Comparator, Comparison, Filter, Operator, Rule};
+use crate::base::key::successor;
 use crate::store::KeyRange;
 
 /// Sorted, and with a gap between each and the next.
@@ -67,7 +68,7 @@ impl Filter {
 impl Rule {
     /// Exactly the keys that it admits, if they are ranges.
     fn admitted(&self, reversed: bool) -> Option<Ranges> {
-        let just = |key: &[u8]| KeyRange { start: key.to_vec(), end: Some([key, &[0]].concat()) };
+        let just = |key: &[u8]| KeyRange { start: key.to_vec(), end: Some(successor(key)) };
         let (equal, operator) = match self {
             Rule::Prefix(prefix) => (KeyRange::with_prefix(prefix), Operator::Equal),
             Rule::InclusiveStop(last) if reversed => (just(last), Operator::GreaterOrEqual),

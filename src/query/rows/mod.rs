@@ -44,7 +44,7 @@ pub use page::{Cell, CellKind, Page, Row};
 pub use scanner::Scanner;
 pub use scanners::Scanners;
 pub use spec::{Column, ScanSpec, Selection};
-pub use update::{Check, Update, Updated};
+pub use update::{Check, Update, Updated, counter_value};
 
 use crate::store::{self, Batch, Table};
 use crate::table::Database;

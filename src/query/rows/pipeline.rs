@@ -4,6 +4,7 @@ use super::error::{Result, invalid};
 use super::page::{Cell, CellKind, Page};
 use super::source::{Source, SourceCell};
 use super::spec::{ScanSpec, Selection};
+use crate::base::key::successor;
 use crate::base::limits::MIB;
 use crate::base::time::TimeRange;
 use crate::query::filter::{self, Sieve};
@@ -141,7 +142,7 @@ impl Drain<'_> {
             if self.take_cell(&cell)? {
                 source.step()?;
             } else {
-                let (family, next_qualifier) = (cell.family, [cell.qualifier, &[0]].concat());
+                let (family, next_qualifier) = (cell.family, successor(cell.qualifier));
                 source.skip_to(family, &next_qualifier)?;
             }
         }

@@ -1,6 +1,7 @@
 //! What a get or a scan asks for.
 
 use super::error::{Result, RowsError, invalid};
+use crate::base::key::successor;
 use crate::base::time::TimeRange;
 use crate::query::filter::Filter;
 use crate::store::{Columns, KeyRange, Schema, Table};
@@ -116,10 +117,4 @@ impl ScanSpec {
             None => vec![keys],
         }
     }
-}
-
-/// The first key after this one.
-pub(super) fn successor(mut key: Vec<u8>) -> Vec<u8> {
-    key.push(0);
-    key
 }

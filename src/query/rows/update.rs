@@ -47,10 +47,7 @@ impl Rows {
             updates,
             |&by| (by, 8),
             |value, by| {
-                let bytes = value.map_or(Ok([0; 8]), <[u8; 8]>::try_from);
-                let bytes =
-                    bytes.or_else(|it| invalid(format!("Field is not a long, it's {} bytes wide", it.len())))?;
-                let sum = i64::from_be_bytes(bytes).wrapping_add(by);
+                let sum = value.map_or(Ok(0), counter_value)?.wrapping_add(by);
                 Ok((sum.to_be_bytes().into(), sum))
             },
         )
@@ -172,4 +169,13 @@ async fn fetch(table: &Arc<Table>, row: &[u8], family: usize, qualifier: &[u8]) 
     }
     let (table, row) = (table.clone(), row.to_vec());
     off_reactor(move || Ok(read(&table, &row, &families, Patience::Waits)?)).await
+}
+
+/// The number in a cell that is used as a counter.
+pub fn counter_value(value: impl AsRef<[u8]>) -> Result<i64> {
+    let value = value.as_ref();
+    value
+        .try_into()
+        .map(i64::from_be_bytes)
+        .or_else(|_| invalid(format!("Field is not a long, it's {} bytes wide", value.len())))
 }

@@ -8,6 +8,7 @@ use super::topics::Topics;
 use super::user::{Right, Rights};
 use crate::ingest::Permit;
 use crate::ingest::rules::Glob;
+use crate::query::rows::Rows;
 
 /// It is cheap to clone, and its rights never change: a change of rights revokes it.
 #[derive(Clone)]
@@ -84,6 +85,12 @@ impl Caller {
 
     pub fn require(&self, right: Right, table: &str) -> Result<(), Refusal> {
         self.refuse_unless(self.may(right, table), || format!("{} table {table:?}", right.name()))
+    }
+
+    /// In a plain table a delete is a write. Deleting readings takes the same right as in the rest of the API.
+    pub fn require_to_delete(&self, rows: &Rows, table: &str) -> Result<(), Refusal> {
+        self.require(Right::Write, table)?;
+        if rows.holds_readings(table) { self.require(Right::Admin, table) } else { Ok(()) }
     }
 
     /// For what concerns the whole daemon.

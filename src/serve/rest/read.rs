@@ -88,10 +88,7 @@ fn selection(request: &mut Request, address: &Address) -> Result<Selection> {
 }
 
 pub fn times(since: Option<i64>, before: Option<i64>) -> Result<TimeRange> {
-    if since.zip(before).is_some_and(|(since, before)| since > before) {
-        return Err(Failure::bad_request("the range of times starts after its end"));
-    }
-    Ok(since.map_or(TimeRange::ALL, TimeRange::since).intersect(before.map_or(TimeRange::ALL, TimeRange::before)))
+    TimeRange::half_open(since, before).ok_or_else(|| Failure::bad_request("the range of times starts after its end"))
 }
 
 fn found(page: &Page) -> Result<Reply> {

@@ -165,6 +165,5 @@ pub async fn delete(mut request: Request, address: Address) -> Result<Reply> {
 }
 
 fn require_right_to_delete(request: &Request) -> Result<()> {
-    request.require(Right::Write)?;
-    if request.api.rows.holds_readings(&request.table) { request.require(Right::Admin) } else { Ok(()) }
+    Ok(request.call.caller.require_to_delete(&request.api.rows, &request.table)?)
 }

@@ -7,7 +7,7 @@ use super::writes::Address;
 use super::{Outcome, Session};
 use crate::base::time::TimeRange;
 use crate::query::filter::{Filter, Rule};
-use crate::query::rows::{Column, RowsError, ScanSpec, Selection};
+use crate::query::rows::{Column, ScanSpec, Selection, counter_value};
 
 pub const GET: &[&str] =
     &["COLUMN", "COLUMNS", "TIMESTAMP", "TIMERANGE", "VERSIONS", "FILTER", "FORMATTER", "MAXLENGTH"];
@@ -48,8 +48,7 @@ pub async fn counter(session: &mut Session, table: &str, mut arguments: Argument
         session.screen.line("No counter found at specified coordinates");
         return Ok(());
     };
-    let not_long = |_| RowsError::Invalid(format!("Field is not a long, it's {} bytes wide", value.len()));
-    session.screen.line(format_args!("COUNTER VALUE = {}", i64::from_be_bytes(value.try_into().map_err(not_long)?)));
+    session.screen.line(format_args!("COUNTER VALUE = {}", counter_value(value)?));
     Ok(())
 }
 
@@ -129,7 +128,7 @@ fn selection(mut columns: Vec<Node>, options: &mut Options, presentation: &mut P
 fn time_range(range: Node) -> Parsed<TimeRange> {
     let mistake = range.mistake("expected [from, to] in milliseconds, with the earlier first");
     match range.list().into_iter().map(Node::timestamp).collect::<Parsed<Vec<_>>>()?[..] {
-        [from, to] if from <= to => Ok(TimeRange::since(from).intersect(TimeRange::before(to))),
+        [from, to] => TimeRange::half_open(Some(from), Some(to)).ok_or(mistake),
         _ => Err(mistake),
     }
 }

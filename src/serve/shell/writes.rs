@@ -6,7 +6,6 @@ use super::screen::binary;
 use super::syntax::{Mistake, Node, Parsed, Value};
 use super::{Outcome, Session};
 use crate::query::rows::{Action, Column, Mutation, ScanSpec, Selection, Update};
-use crate::serve::access::Right;
 
 pub const DELETE_ALL: &[&str] = &["ROWPREFIXFILTER", "CACHE"];
 
@@ -44,13 +43,8 @@ pub async fn put(session: &mut Session, table: &str, mut arguments: Arguments) -
         .await?)
 }
 
-/// Deleting readings takes the same right here as it does in the rest of the API.
-fn check_may_delete(session: &Session, table: &str) -> Outcome {
-    Ok(session.database.table(table).map_or(Ok(()), |_| session.caller.require(Right::Admin, table))?)
-}
-
 pub async fn delete(session: &mut Session, table: &str, mut arguments: Arguments) -> Outcome {
-    check_may_delete(session, table)?;
+    session.caller.require_to_delete(&session.rows, table)?;
     let ((row, Column { family, qualifier }), timestamp) =
         (&row_and_column(&mut arguments)?, last_timestamp(arguments)?);
     let action = if qualifier.is_some() { Action::DeleteVersion } else { Action::DeleteFamilyVersion };
@@ -59,7 +53,7 @@ pub async fn delete(session: &mut Session, table: &str, mut arguments: Arguments
 }
 
 pub async fn delete_all(session: &mut Session, table: &str, mut arguments: Arguments) -> Outcome {
-    check_may_delete(session, table)?;
+    session.caller.require_to_delete(&session.rows, table)?;
     let prefix = arguments.options()?.take("ROWPREFIXFILTER");
     let is_prefix = prefix.is_some();
     let row = prefix.map_or_else(|| arguments.required("a rowkey"), Ok)?;

@@ -98,8 +98,8 @@ impl Service {
             }
             Work::Mutate | Work::DeleteAll { .. } => {
                 let mutations = mutations(work, &mut call);
-                if mutations.iter().any(|it| !matches!(it.action, Action::Put(_))) && rows.holds_readings(table) {
-                    caller.require(Right::Admin, table)?;
+                if mutations.iter().any(|it| !matches!(it.action, Action::Put(_))) {
+                    caller.require_to_delete(rows, table)?;
                 }
                 rows.mutate(table, mutations).await.map(|()| Reply::Nothing)?
             }

@@ -49,13 +49,14 @@ impl Store {
         let space = self.space()?;
         let room = space.free_bytes / 2;
         jobs.retain(|job| !pace.is_routine() || job.most_bytes() <= room.min(largest_file(space.total_bytes)));
-        if jobs.iter().map(Job::most_bytes).sum::<u64>() <= room {
+        if self.context.options.merges_overlap && jobs.iter().map(Job::most_bytes).sum::<u64>() <= room {
             self.context.in_parallel(&jobs, Job::run)?;
             return Ok(!jobs.is_empty());
         }
         // Each merge lets go of its inputs before the next starts, and may so make room for it.
         jobs.sort_by_key(Job::most_bytes);
-        jobs.into_iter().map(|job| job.run()).fold(Ok(()), Result::and).map(|()| true)
+        let has_work = !jobs.is_empty();
+        jobs.into_iter().map(|job| job.run()).fold(Ok(()), Result::and).map(|()| has_work)
     }
 
     /// Rewrites all the files of a table, or of one of its families, even those that look tidy.

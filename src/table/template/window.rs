@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use crate::base::key::successor;
 use crate::base::time::TimeRange;
 use crate::store::{CellRead, Columns, Patience, Result, Rows, Table};
 
@@ -62,7 +63,7 @@ impl Window {
         let mut window = Window { times, readings: BTreeMap::new(), is_row_empty: cells.current().is_none() };
         while let Some((_, cell)) = cells.current() {
             if cell.time < window.times.oldest {
-                let next_column = [cell.qualifier, &[0]].concat();
+                let next_column = successor(cell.qualifier);
                 cells.skip_to(0, &next_column)?;
                 continue;
             } else if cell.time <= window.times.newest {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::keys::{TIME_LEN, time_digits, times_between, times_of, timestamp_of};
+use crate::base::key::successor;
 use crate::base::time::{Order, TimeRange};
 use crate::query::rows::error::Result;
 use crate::query::rows::page::CellKind;
@@ -18,11 +19,11 @@ const WEIGHTS: Range<usize> = 256..16_384;
 const SERIES_PER_STEP: usize = 8_192;
 
 pub fn drain(table: &Readings, read: CellRead, drain: &mut Drain) -> Result<()> {
-    let (keys, after_one) = (&table.store.dictionary.keys, |key: &[u8]| [key, &[0]].concat());
+    let keys = &table.store.dictionary.keys;
     let (series, start, end, reversed): (Arc<[KeyId]>, _, _, _) = match read.rows {
         Rows::One(key) => {
             let run = &key[..key.len().saturating_sub(TIME_LEN)];
-            (keys.find(run).into_iter().collect(), key, Some(after_one(key)), false)
+            (keys.find(run).into_iter().collect(), key, Some(successor(key)), false)
         }
         Rows::Between { start, end, reversed } => (table.series_by_key(), start, end.map(Vec::from), reversed),
     };
