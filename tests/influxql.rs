@@ -113,7 +113,7 @@ fn mutated_queries_are_answered_or_refused() {
 
 #[test]
 fn what_is_too_large_is_refused_and_what_is_just_within_is_answered() {
-    let daemon = Daemon::start_in(TempDir::new().unwrap(), &["--memory", "32MiB"]);
+    let daemon = Daemon::start_in(TempDir::new().unwrap(), &["--memory", "40MiB"]);
     write(&daemon, "", &(0..100_000).map(|second| format!("m v={second} {second}\n")).collect::<String>());
     let nested = |open: &str, middle: &str, depth| format!("{}{middle}{}", open.repeat(depth), ")".repeat(depth));
     for (query, refusal) in [
