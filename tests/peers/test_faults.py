@@ -163,7 +163,12 @@ def test_damage_to_the_daemons_own_notes_does_not_stop_it(daemon: Daemon, place:
     daemon.start()
     assert [damage["file"] for damage in daemon.get("/api/v1/status")["damage"]] == [file.name]
     assert daemon.request("/write", b"another")[0] == 400
-    assert count(daemon) == ROWS and len(daemon.get("/api/v1/rejects")["rejects"]) == 1
+    assert count(daemon) == ROWS
+    daemon.kill()
+
+    assert check(daemon, "--set-aside").returncode == 0
+    daemon.start()
+    assert [reject["input"] for reject in daemon.get("/api/v1/rejects")["rejects"]] == ["another"]
 
 
 def test_a_flood_of_series_is_named_and_its_room_comes_back(start_daemon: Callable[..., Daemon]) -> None:
